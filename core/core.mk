@@ -1,0 +1,21 @@
+# annb-host and annb-worker.
+
+HOST_PACKAGES := glib-2.0 hdf5-serial yaml-0.1 jansson hwloc libxxhash zlib libcurl
+HOST_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HOST_PACKAGES)))
+HOST_LIBRARIES = $(shell pkg-config --libs $(HOST_PACKAGES)) -lcsv -lm
+
+# Reference distances must not depend on whether the CPU fuses a multiply and an add.
+CORE_FLAGS = -Icore -ffp-contract=off $(HOST_INCLUDES)
+$(BUILD)/core/%.o: FLAGS = $(CORE_FLAGS)
+
+# Each executable takes from the archive only what it calls, so the worker stays free of GLib.
+CORE_SOURCES := $(filter-out %/main.c,$(wildcard core/*/*.c core/*/*/*.c))
+$(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
+
+$(OUT)/annb-host: $(BUILD)/core/cli/main.o $(BUILD)/core.a
+	$(call link,$(CC),$(HOST_LIBRARIES))
+
+# The worker exports jemalloc, so that it serves the plugins too. A sanitizer brings its own.
+JEMALLOC := -Wl,--export-dynamic,--whole-archive -l:libjemalloc_pic.a -Wl,--no-whole-archive
+$(OUT)/annb-worker: $(BUILD)/core/worker/main.o $(BUILD)/core.a
+	$(call link,$(CC),$(if $(SANITIZE),,$(JEMALLOC)) -ldl -lm)
