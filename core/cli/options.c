@@ -1,0 +1,81 @@
+/* Reads options and their values. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "cli/command.h"
+
+static char *suggest_option(const char *word, const GOptionEntry *entries) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        g_ptr_array_add(names, g_strconcat("--", entry->long_name, NULL));
+    }
+    g_ptr_array_add(names, NULL);
+    char *suggestion = annb_error_suggest(word, (const char *const *)names->pdata);
+    if (g_str_has_suffix(suggestion, "?")) {
+        return suggestion;
+    }
+    g_free(suggestion);
+    return g_strdup("; see --help");
+}
+
+bool annb_options_parse(const char *usage, const char *summary, const GOptionEntry *entries,
+                        int *argc, char ***argv, GError **error) {
+    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_set_ignore_unknown_options(context, TRUE);
+    g_autoptr(GError) problem = NULL;
+    if (!g_option_context_parse(context, argc, argv, &problem)) {
+        return annb_refuse(error, "%s", problem->message);
+    }
+    for (int i = 1; i < *argc; i++) {
+        if ((*argv)[i][0] == '-') {
+            g_autofree char *name = g_strndup((*argv)[i], strcspn((*argv)[i], "="));
+            g_autofree char *suggestion = suggest_option(name, entries);
+            return annb_refuse(error, "unknown option %s%s", name, suggestion);
+        }
+    }
+    return true;
+}
+
+bool annb_options_count(const char *option, const char *text, uint64_t least, uint64_t most,
+                        uint64_t *count, GError **error) {
+    return !text || g_ascii_string_to_unsigned(text, 10, least, most, count, NULL) ||
+           annb_refuse(error, "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                       option, least, most, text);
+}
+
+bool annb_options_size(const char *option, const char *text, uint64_t *bytes, GError **error) {
+    if (!text) {
+        return true;
+    }
+    char *unit = NULL;
+    double number = g_ascii_strtod(text, &unit);
+    bool known = g_regex_match_simple("^ *([kmgt]i?)?b?$", unit, G_REGEX_CASELESS, 0);
+    unit += strspn(unit, " ");
+    static const char prefixes[] = "kmgt";
+    const char *prefix = *unit ? strchr(prefixes, g_ascii_tolower(*unit)) : NULL;
+    number = ldexp(number, prefix ? 10 * (int)(prefix - prefixes + 1) : 0);
+    if (!known || !(number >= 0x1p20 && number < 0x1p62)) {
+        return annb_refuse(error, "%s takes a size of at least 1M, such as 512M or 8G, not '%s'",
+                           option, text);
+    }
+    *bytes = (uint64_t)number;
+    return true;
+}
+
+bool annb_options_choice(const char *option, const char *text, const char *const *names,
+                         unsigned *choice, GError **error) {
+    if (!text) {
+        return true;
+    }
+    for (unsigned i = 0; names[i]; i++) {
+        if (g_ascii_strcasecmp(text, names[i]) == 0) {
+            *choice = i;
+            return true;
+        }
+    }
+    g_autofree char *suggestion = annb_error_suggest(text, names);
+    return annb_refuse(error, "%s: unknown value '%s'%s", option, text, suggestion);
+}

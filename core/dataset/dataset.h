@@ -1,0 +1,62 @@
+/* A dataset: its header, and its rows and queries mapped for sharing with workers. */
+#ifndef ANNB_DATASET_DATASET_H
+#define ANNB_DATASET_DATASET_H
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/matrix.h"
+
+#define ANNB_MOST_ROWS 1000000000ULL /* Churn doubles the ids, which must fit in an int32 */
+#define ANNB_MOST_QUERIES 10000000ULL
+#define ANNB_MOST_DIMENSIONS 65536U
+#define ANNB_MOST_K 100000U
+
+/* What the user asked for. */
+typedef struct {
+    const char *name;   /* Of the catalogue or in `folder`, or the path of a file */
+    const char *folder; /* NULL: ANNB_DATASETS, or else "datasets" */
+    const char *metric; /* NULL: the file's own */
+    uint64_t rows;      /* The first so many; 0 for all */
+    uint64_t queries;
+} annb_dataset_request;
+
+/* Exact search, which lies in a plugin and so above this module. `search` writes k positions in
+ * `rows` for each query, nearest first, padded with ANN_NO_ID. */
+typedef struct {
+    bool (*search)(void *context, uint32_t metric, const annb_matrix *rows,
+                   const annb_matrix *queries, uint32_t k, ann_id *positions, GError **error);
+    void *context;
+    uint64_t memory_limit; /* Blocks of rows and queries are sized to stay well below it */
+} annb_searcher;
+
+typedef struct {
+    char *name;       /* For records: the file's name without folder and extension */
+    char *path;       /* Of the HDF5 file */
+    char *point_type; /* The key in configs: "float", "bit", "binary", "uint8" or "int8" */
+    uint32_t metric;
+    uint32_t element; /* Of rows and queries alike: the wider, where a file mixes two */
+    uint32_t dimension;
+    uint64_t row_count, query_count; /* Of the subset */
+    bool is_subset;
+
+    /* Set by annb_dataset_open alone. */
+    annb_hash hash; /* Of the whole file */
+    annb_matrix rows, queries;
+    double distance_unit; /* A reference distance times this is in the units of the file's truth */
+} annb_dataset;
+
+/* The header alone. It fetches, generates, imports and writes nothing. */
+annb_dataset *annb_dataset_peek(const annb_dataset_request *request, GError **error);
+
+/* Fetches, generates or imports the file if need be, checks it, and maps it read-only. */
+annb_dataset *annb_dataset_open(const annb_dataset_request *request, const annb_searcher *searcher,
+                                GError **error);
+
+/* An integer column that `dataset import` kept: a sealed buffer with an int64 for each row. */
+bool annb_dataset_read_column(const annb_dataset *dataset, const char *name, annb_buffer *values,
+                              GError **error);
+
+void annb_dataset_free(annb_dataset *dataset);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_dataset, annb_dataset_free)
+
+#endif

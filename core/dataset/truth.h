@@ -1,0 +1,29 @@
+/* Ground truth: checked where a file brings it, computed where not, and cached. */
+#ifndef ANNB_DATASET_TRUTH_H
+#define ANNB_DATASET_TRUTH_H
+
+#include "dataset/dataset.h"
+
+/* The rows whose value is less than `below`. */
+typedef struct {
+    const int64_t *values; /* One for each row of the dataset */
+    int64_t below;
+} annb_row_filter;
+
+typedef struct {
+    uint32_t depth; /* As asked for, or the number of eligible rows if that is less */
+    uint64_t query_count;
+    int32_t *positions;  /* [query][depth], by reference distance and then by position */
+    double *distances;   /* [query][depth], as annb_distance_to_rows gives them */
+    char *shipped_fault; /* How the file's own truth was found wrong, or NULL */
+} annb_truth;
+
+/* `filter` may be NULL. At least one row must pass it. */
+annb_truth *annb_truth_get(const annb_dataset *dataset, uint32_t depth,
+                           const annb_row_filter *filter, const annb_searcher *searcher,
+                           GError **error);
+
+void annb_truth_free(annb_truth *truth);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_truth, annb_truth_free)
+
+#endif
