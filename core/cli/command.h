@@ -7,6 +7,7 @@
 /* argv[0] is the subcommand's name. Each returns the exit status, or sets an error. */
 int annb_command_run(int argc, char **argv, GError **error);
 int annb_command_dataset(int argc, char **argv, GError **error);
+int annb_command_import(int argc, char **argv, GError **error);
 
 /* Takes the options out of the command line, and leaves the other words. Declare every option that
  * has a value as G_OPTION_ARG_FILENAME or _FILENAME_ARRAY, which pass its bytes on unchanged. */
