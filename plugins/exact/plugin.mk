@@ -1,0 +1,2 @@
+# A fused multiply-add rounds differently from the plain scan that defines the answer.
+exact_FLAGS := -ffp-contract=off -fno-math-errno

@@ -1,0 +1,13 @@
+/* What is fixed for the life of an exact index. */
+#ifndef EXACT_SETTINGS_H
+#define EXACT_SETTINGS_H
+
+#include "common/isa.h"
+
+typedef struct {
+    uint32_t metric, element, dimension, column_count;
+    unsigned build_threads, batch_threads; /* At least 1 */
+    isa instruction_set;
+} exact_settings;
+
+#endif
