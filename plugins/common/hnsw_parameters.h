@@ -1,0 +1,20 @@
+/* The parameters of an HNSW, declared once so that ours and its peer are swept alike. */
+#ifndef COMMON_HNSW_PARAMETERS_H
+#define COMMON_HNSW_PARAMETERS_H
+
+#include <ann/sdk.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { HNSW_PARAMETER_COUNT = 3 };
+
+/* M and efConstruction for the build, then ef for queries. */
+extern const ann_parameter hnsw_parameters[HNSW_PARAMETER_COUNT];
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
