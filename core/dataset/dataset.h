@@ -43,6 +43,10 @@ typedef struct {
     annb_hash hash; /* Of the whole file */
     annb_matrix rows, queries;
     double distance_unit; /* A reference distance times this is in the units of the file's truth */
+
+    /* Private to this module. `rows` and `queries` are views of the two matrices. */
+    struct annb_source *source;
+    annb_matrix all_rows, all_queries;
 } annb_dataset;
 
 /* The header alone. It fetches, generates, imports and writes nothing. */

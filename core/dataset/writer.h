@@ -26,7 +26,8 @@ bool annb_writer_add_column(annb_writer *writer, const char *name, const int64_t
 bool annb_writer_add_truth(annb_writer *writer, const int32_t *positions, uint64_t query_count,
                            uint32_t depth, GError **error);
 
-/* Computes the truth, 100 deep, unless it was given, and publishes the file. */
+/* Computes the truth, 100 deep, unless it was given, and publishes the file. Without a searcher the
+ * file has no truth but what was given. */
 bool annb_writer_finish(annb_writer *writer, const annb_searcher *searcher, GError **error);
 
 void annb_writer_free(annb_writer *writer);

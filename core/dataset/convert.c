@@ -1,0 +1,163 @@
+/* Converts and gathers vectors into new buffers. */
+#include "dataset/convert.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "dataset/element.h"
+
+uint32_t annb_convert_choose(uint32_t element, uint32_t metric, uint32_t accepted) {
+    if (accepted & element) {
+        return element;
+    }
+    if (!(element & ANNB_NUMBERS)) {
+        return metric == ANN_JACCARD ? accepted & (ANN_BITS | ANN_SETS) : 0;
+    }
+    bool bytes = element == ANN_I8 || element == ANN_U8;
+    return accepted & ANN_F32   ? ANN_F32
+           : accepted & ANN_F64 ? ANN_F64
+           : bytes              ? accepted & ANN_F16
+                                : 0;
+}
+
+/* `items` counts for ANN_SETS only. */
+static bool create(annb_matrix *matrix, uint32_t element, uint64_t count, uint32_t dimension,
+                   uint64_t items, GError **error) {
+    bool sets = element == ANN_SETS;
+    uint64_t bytes =
+        sets ? items * sizeof(uint32_t) : count * annb_matrix_row_bytes(element, dimension);
+    *matrix = (annb_matrix){0};
+    if (!annb_buffer_create(&matrix->data, bytes) ||
+        (sets && !annb_buffer_create(&matrix->offsets, (count + 1) * sizeof(uint64_t)))) {
+        g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+        annb_matrix_clear(matrix);
+        return annb_fail(error, "no room for %" PRIu64 " vectors as %s, which take %s", count,
+                         annb_element_name(element), size);
+    }
+    annb_matrix_shape(matrix, element, count, dimension);
+    return true;
+}
+
+static bool seal(annb_matrix *matrix, GError **error) {
+    if (annb_buffer_seal(&matrix->data) &&
+        (!matrix->offsets.owned || annb_buffer_seal(&matrix->offsets))) {
+        return true;
+    }
+    (void)annb_fail(error, "cannot make a copy of the vectors read-only: %s", g_strerror(errno));
+    annb_matrix_clear(matrix);
+    return false;
+}
+
+/* For whole numbers of at most eleven bits. */
+static uint16_t whole_to_half(double number) {
+    union {
+        float number;
+        uint32_t bits;
+    } moved = {(float)number * 0x1p-112F};
+    return (uint16_t)((moved.bits >> 16 & 0x8000U) | (moved.bits >> 13 & 0x7fffU));
+}
+
+/* False if a number does not fit. */
+static bool narrow(const double *wide, uint32_t count, uint32_t element, void *row) {
+    for (uint32_t i = 0; element == ANN_F32 && i < count; i++) {
+        ((float *)row)[i] = (float)wide[i];
+    }
+    for (uint32_t i = 0; element == ANN_F16 && i < count; i++) {
+        ((uint16_t *)row)[i] = whole_to_half(wide[i]);
+    }
+    if (element == ANN_F64) {
+        memcpy(row, wide, count * sizeof *wide);
+    }
+    return annb_element_find_nonfinite(element, row, count) == count;
+}
+
+static bool convert_numbers(const ann_vectors *from, annb_matrix *to, GError **error) {
+    g_autofree double *wide = g_new(double, from->dimension);
+    uint32_t element = to->vectors.element;
+    for (uint64_t row = 0; row < from->count; row++) {
+        annb_element_widen(from->element, ann_row(from, row), from->dimension, wide);
+        if (!narrow(wide, from->dimension, element, (void *)ann_row(&to->vectors, row))) {
+            annb_matrix_clear(to);
+            return annb_refuse(error, "row %" PRIu64 " holds a number that is too large for %s",
+                               row, annb_element_name(element));
+        }
+    }
+    return true;
+}
+
+static uint64_t count_bits(const ann_vectors *bits) {
+    uint64_t count = 0;
+    for (uint64_t at = 0; at < bits->count * bits->row_bytes; at++) {
+        count += __builtin_popcount(((const uint8_t *)bits->data)[at]);
+    }
+    return count;
+}
+
+static void bits_to_sets(const ann_vectors *from, annb_matrix *to) {
+    uint32_t *items = to->data.data;
+    uint64_t *offsets = to->offsets.data;
+    uint64_t count = 0;
+    for (uint64_t row = 0; row < from->count; row++) {
+        for (uint32_t i = 0; i < from->dimension; i++) {
+            if (annb_element_bit(ann_row(from, row), i)) {
+                items[count++] = i;
+            }
+        }
+        offsets[row + 1] = count;
+    }
+}
+
+static void sets_to_bits(const ann_vectors *from, annb_matrix *to) {
+    const uint32_t *items = from->data;
+    for (uint64_t row = 0; row < from->count; row++) {
+        for (uint64_t at = from->offsets[row]; at < from->offsets[row + 1]; at++) {
+            annb_element_put_bit((uint8_t *)ann_row(&to->vectors, row), items[at], true);
+        }
+    }
+}
+
+/* NULL positions stand for the first `count`. */
+static bool copy_rows(const ann_vectors *from, const int64_t *positions, uint64_t count,
+                      annb_matrix *to, GError **error) {
+    uint64_t bytes = 0;
+    for (uint64_t i = 0; from->element == ANN_SETS && i < count; i++) {
+        bytes += annb_element_row_bytes(from, positions ? (uint64_t)positions[i] : i);
+    }
+    if (!create(to, from->element, count, from->dimension, bytes / sizeof(uint32_t), error)) {
+        return false;
+    }
+    uint64_t at = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t row = positions ? (uint64_t)positions[i] : i;
+        memcpy((char *)to->data.data + at, ann_row(from, row), annb_element_row_bytes(from, row));
+        at += annb_element_row_bytes(from, row);
+        if (to->offsets.data) {
+            ((uint64_t *)to->offsets.data)[i + 1] = at / sizeof(uint32_t);
+        }
+    }
+    return seal(to, error);
+}
+
+bool annb_convert(const annb_matrix *from, uint32_t element, annb_matrix *to, GError **error) {
+    const ann_vectors *vectors = &from->vectors;
+    if (element == vectors->element) {
+        return copy_rows(vectors, NULL, vectors->count, to, error);
+    }
+    uint64_t items = element == ANN_SETS ? count_bits(vectors) : 0;
+    if (!create(to, element, vectors->count, vectors->dimension, items, error)) {
+        return false;
+    }
+    if (element == ANN_SETS) {
+        bits_to_sets(vectors, to);
+    } else if (element == ANN_BITS) {
+        sets_to_bits(vectors, to);
+    } else if (!convert_numbers(vectors, to, error)) {
+        return false;
+    }
+    return seal(to, error);
+}
+
+bool annb_convert_gather(const annb_matrix *from, const int64_t *positions, uint64_t count,
+                         annb_matrix *to, GError **error) {
+    return copy_rows(&from->vectors, positions, count, to, error);
+}

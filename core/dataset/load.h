@@ -1,0 +1,20 @@
+/* The two steps from an HDF5 file to a dataset. */
+#ifndef ANNB_DATASET_LOAD_H
+#define ANNB_DATASET_LOAD_H
+
+#include "dataset/dataset.h"
+
+/* Reads the header. The request's name and folder do not matter here. */
+annb_dataset *annb_load_header(const char *path, const annb_dataset_request *request,
+                               GError **error);
+/* Maps the vectors. Without `cached`, which is for a file that this process is writing, the file
+ * is neither hashed nor checked. */
+bool annb_load_vectors(annb_dataset *dataset, bool cached, GError **error);
+
+/* Sets the counts from those of the whole dataset. */
+void annb_load_choose_subset(annb_dataset *dataset, const annb_dataset_request *request,
+                             uint64_t rows, uint64_t queries);
+/* A file's name without folder and extension. */
+char *annb_load_name(const char *path);
+
+#endif
