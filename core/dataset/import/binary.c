@@ -1,0 +1,142 @@
+/* Reads vectors from a binary array. Integers wider than a byte become float32. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "dataset/import/raw.h"
+#include "dataset/import/reader.h"
+
+/* Up to here, float32 holds every integer. */
+enum { LARGEST_EXACT = 1 << 24 };
+
+typedef struct {
+    annb_reader reader;
+    annb_raw *raw;
+    GArray *chosen; /* NULL for all columns */
+    void *block;    /* The rows as the file has them, unless they are fit for use */
+    size_t block_rows;
+    bool has_rounded;
+} binary_reader;
+
+static void close_binary(annb_reader *reader) {
+    binary_reader *binary = (binary_reader *)reader;
+    g_clear_pointer(&binary->raw, annb_raw_free);
+    g_clear_pointer(&binary->chosen, g_array_unref);
+    g_free(binary->block);
+}
+
+static bool is_wide_integer(annb_scalar scalar) {
+    return scalar.kind != 'f' && scalar.bytes > 1;
+}
+
+static uint32_t element_of(annb_scalar scalar) {
+    if (scalar.bytes == 1) {
+        return scalar.kind == 'i' ? ANN_I8 : ANN_U8;
+    }
+    return is_wide_integer(scalar) || scalar.bytes == 4 ? ANN_F32
+           : scalar.bytes == 2                          ? ANN_F16
+                                                        : ANN_F64;
+}
+
+static void gather(const binary_reader *binary, void *target) {
+    size_t size = binary->raw->scalar.bytes;
+    char *to = target;
+    for (size_t row = 0; row < binary->reader.count; row++) {
+        const char *from = (const char *)binary->block + row * annb_raw_row_bytes(binary->raw);
+        for (size_t i = 0; i < binary->chosen->len; i++, to += size) {
+            memcpy(to, from + annb_selection_at(binary->chosen, i) * size, size);
+        }
+    }
+}
+
+static void convert_integers(binary_reader *binary, const void *integers) {
+    annb_reader *reader = &binary->reader;
+    annb_scalar scalar = binary->raw->scalar;
+    float *values = reader->values;
+    size_t count = reader->count * reader->dimension;
+    for (size_t i = 0; i < count; i++) {
+        int64_t integer = annb_raw_integer(scalar, integers, i);
+        values[i] = (float)integer;
+        if ((uint64_t)integer + LARGEST_EXACT <= 2ULL * LARGEST_EXACT &&
+            (integer >= 0 || scalar.kind == 'i')) {
+            continue;
+        }
+        values[i] = scalar.kind == 'u' ? (float)(uint64_t)integer : values[i];
+        if (!binary->has_rounded) {
+            binary->has_rounded = true;
+            annb_reader_note(reader,
+                             "integers beyond 2^24, first in row %" PRIu64 " (from 0), are "
+                             "rounded to float32",
+                             reader->first + i / reader->dimension);
+        }
+    }
+}
+
+static bool read_block(annb_reader *reader, GError **error) {
+    binary_reader *binary = (binary_reader *)reader;
+    annb_scalar scalar = binary->raw->scalar;
+    void *block = binary->block ? binary->block : reader->values;
+    if (!annb_raw_read(binary->raw, block, binary->block_rows, &reader->count, error)) {
+        return false;
+    }
+    g_autofree void *gathered = NULL;
+    if (binary->chosen && is_wide_integer(scalar)) {
+        block = gathered = g_malloc(reader->count * reader->dimension * scalar.bytes);
+    }
+    if (binary->chosen) {
+        gather(binary, gathered ? gathered : reader->values);
+    }
+    if (is_wide_integer(scalar)) {
+        convert_integers(binary, block);
+    }
+    return true;
+}
+
+static bool check_fit(const annb_reader *reader, const annb_raw *raw,
+                      const annb_reader_options *options, GError **error) {
+    if (options->kept && *options->kept && !options->drops_kept) {
+        return annb_refuse(error,
+                           "%s has no column '%s' to keep; give one in a file of its own, "
+                           "as --keep NAME=FILE",
+                           reader->path, *options->kept);
+    }
+    return raw->rank >= 2 ||
+           annb_refuse(error, "%s has one axis, but vectors need two: rows and values",
+                       reader->path);
+}
+
+static bool shape(binary_reader *binary, const char *list, GError **error) {
+    annb_reader *reader = &binary->reader;
+    const annb_raw *raw = binary->raw;
+    annb_columns columns = {reader->path, NULL, raw->columns};
+    if ((list && !(binary->chosen = annb_selection_parse(&columns, list, error))) ||
+        !annb_reader_shape(reader, element_of(raw->scalar),
+                           list ? binary->chosen->len : raw->columns, error)) {
+        return false;
+    }
+    binary->block_rows = MAX(1, reader->capacity * reader->dimension / raw->columns);
+    size_t bytes = annb_raw_block_bytes(raw, binary->block_rows);
+    if (list || is_wide_integer(raw->scalar)) {
+        binary->block = g_malloc(bytes);
+    } else {
+        reader->values = g_realloc(reader->values, bytes);
+    }
+    if (raw->rank > 2) {
+        annb_reader_note(reader, "its %u axes after the first make one vector", raw->rank - 1);
+    }
+    return true;
+}
+
+annb_reader *annb_reader_open_binary(const char *path, const annb_reader_options *options,
+                                     GError **error) {
+    binary_reader *binary = annb_reader_new(sizeof *binary, path, close_binary);
+    g_autoptr(annb_reader) reader = &binary->reader;
+    binary->raw = annb_raw_open(path, options->format, false, options->scratch, error);
+    if (!binary->raw || !check_fit(reader, binary->raw, options, error) ||
+        !shape(binary, options->columns, error)) {
+        return NULL;
+    }
+    reader->read_block = read_block;
+    reader->input = binary->raw->input;
+    reader->row_count = binary->raw->rows;
+    return g_steal_pointer(&reader);
+}

@@ -1,0 +1,40 @@
+/* What each column of a sample holds. */
+#ifndef ANNB_DATASET_IMPORT_CENSUS_H
+#define ANNB_DATASET_IMPORT_CENSUS_H
+
+#include "dataset/import/cell.h"
+#include "dataset/import/sample.h"
+
+typedef enum {
+    ANNB_HOLDS_NOTHING,
+    ANNB_HOLDS_LABELS,
+    ANNB_HOLDS_NUMBERS, /* Mostly, so that one bad value is an error and does not hide a column */
+    ANNB_HOLDS_VECTORS
+} annb_holding;
+
+typedef struct {
+    annb_holding holds;
+    size_t kinds[ANNB_CELL_KINDS];
+    bool has_fraction;
+    /* These hold only where every cell is a whole number. */
+    bool is_whole, rises, counts_up;
+    double last;
+} annb_census;
+
+/* One for each column, from the rows at `first` and after that have the sample's width. */
+annb_census *annb_census_columns(const annb_sample *sample, size_t first);
+bool annb_census_is_distinct(const annb_sample *sample, size_t first, size_t column);
+
+static inline bool annb_census_has_values(const annb_census *census) {
+    return census->holds >= ANNB_HOLDS_NUMBERS;
+}
+
+/* A label may begin with '#' too, and so may a spreadsheet's "#N/A". */
+static inline bool annb_census_is_comment(const annb_census *censuses, size_t width,
+                                          const annb_field_row *row) {
+    return row->has_hash &&
+           (!annb_field_row_fits(row, width) ||
+            (censuses[0].holds != ANNB_HOLDS_LABELS && !g_ascii_isalpha(row->cells[0][1])));
+}
+
+#endif

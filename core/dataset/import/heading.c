@@ -1,0 +1,185 @@
+/* Compares the first rows of a sample with its later ones. A row that is neither clearly a heading
+ * nor clearly data is left to be read as data, where it is refused if it is bad. */
+#include "dataset/import/heading.h"
+
+#include <string.h>
+
+#include "dataset/import/census.h"
+
+/* A run of 0, 1, 2... this long is no vector. */
+enum { LONG_RUN = 8 };
+
+typedef struct {
+    const annb_sample *sample;
+    annb_census *body;
+} survey;
+
+typedef struct {
+    size_t values, texts;
+} tally;
+
+/* Where the row has the body's width, only columns that hold values there are counted. */
+static tally count_cells(const survey *table, const annb_field_row *row) {
+    bool fits = annb_field_row_fits(row, table->sample->width);
+    tally counts = {0};
+    for (size_t column = 0; column < row->filled; column++) {
+        if (!fits || annb_census_has_values(&table->body[column])) {
+            annb_cell_kind kind =
+                annb_cell_classify(row->cells[column], table->sample->dialect.decimal_mark);
+            counts.texts += kind == ANNB_CELL_TEXT;
+            counts.values += kind != ANNB_CELL_TEXT && kind != ANNB_CELL_EMPTY;
+        }
+    }
+    return counts;
+}
+
+static bool may_be_data(const survey *table, const annb_field_row *row) {
+    if (annb_census_is_comment(table->body, table->sample->width, row)) {
+        return false;
+    }
+    tally counts = count_cells(table, row);
+    if (annb_field_row_fits(row, table->sample->width)) {
+        return counts.values > 0 && counts.values >= counts.texts;
+    }
+    /* "Exported in 2024" is a title, but "word 1 2" is a row that is too short. */
+    return counts.values > counts.texts;
+}
+
+/* A title fills one cell, and a header most. */
+static bool is_header(const survey *table, const annb_field_row *row) {
+    size_t width = table->sample->width;
+    return annb_field_row_fits(row, width) && (row->filled > 1 || width == 1) &&
+           count_cells(table, row).texts > 0;
+}
+
+typedef struct {
+    size_t length;
+    float start;
+    bool has_corner; /* A name or a gap stands above a column of whole numbers */
+    bool has_fraction_below, is_spelt_as_reals;
+} number_run;
+
+/* Whether the row's numbers count up from 0 or 1, as the column names of a data frame do. */
+static bool read_run(const survey *table, const annb_field_row *row, number_run *run) {
+    char mark = table->sample->dialect.decimal_mark;
+    for (size_t column = 0; column < table->sample->width; column++) {
+        const annb_census *below = &table->body[column];
+        const char *cell = row->cells[column];
+        float number;
+        if (annb_cell_is_number(cell, mark, &number) && annb_census_has_values(below)) {
+            run->start = run->length == 0 ? number : run->start;
+            if (number != run->start + (float)run->length++) {
+                return false;
+            }
+            run->has_fraction_below |= below->has_fraction;
+            run->is_spelt_as_reals |= strchr(cell, mark) != NULL;
+        } else if (annb_census_has_values(below)) {
+            if (!below->is_whole || annb_cell_classify(cell, mark) == ANNB_CELL_MISSING) {
+                return false;
+            }
+            run->has_corner = true;
+        } else {
+            run->has_corner |= column == 0 && !*cell;
+        }
+    }
+    return run->length > 1 && (run->start == 0 || run->start == 1);
+}
+
+static bool settle_numbered(const survey *table, annb_heading *heading, GError **error) {
+    const annb_field_row *row = annb_sample_row(table->sample, heading->first);
+    number_run run = {0};
+    if (!annb_field_row_fits(row, table->sample->width) || !read_run(table, row, &run) ||
+        (!run.has_corner && (heading->header || run.is_spelt_as_reals))) {
+        return true;
+    }
+    if (!run.has_corner && run.length < LONG_RUN && !(run.start == 0 && run.has_fraction_below)) {
+        annb_lines_blame(table->sample->path, row->line, error,
+                         "these numbers count up, so they may name the columns or be a vector; "
+                         "give --header yes or --header no");
+        return false;
+    }
+    *heading = (annb_heading){row, !run.has_corner, heading->first + 1};
+    return true;
+}
+
+/* Names that do not match the rows are the sign of a wrong separator or decimal mark. R alone
+ * leaves the name of the first column out. */
+static bool settle_misfit(const survey *table, annb_heading *heading, GError **error) {
+    const annb_sample *sample = table->sample;
+    const annb_field_row *row = annb_sample_row(sample, heading->first - 1);
+    if (row->filled < 2 || row->has_hash || sample->dialect.separator == ' ' ||
+        annb_field_row_fits(row, sample->width)) {
+        return true;
+    }
+    if (row->filled + 1 == sample->width &&
+        (table->body[0].holds == ANNB_HOLDS_LABELS || table->body[0].rises)) {
+        heading->header = row;
+        return true;
+    }
+    annb_lines_blame(sample->path, row->line, error,
+                     "the header has %zu fields, but the rows have %zu; if it is a title, pass "
+                     "over it with --skip-lines",
+                     row->filled, sample->width);
+    return false;
+}
+
+/* The last header above the data wins, since group names stand above column names. */
+static void find_named(const survey *table, annb_heading *heading) {
+    const annb_sample *sample = table->sample;
+    size_t position = 0;
+    for (; position < sample->rows->len; position++) {
+        const annb_field_row *row = annb_sample_row(sample, position);
+        if (may_be_data(table, row)) {
+            break;
+        }
+        if (is_header(table, row) && !(row->has_hash && heading->header)) {
+            heading->header = row;
+            heading->first = position + 1;
+        }
+    }
+    if (!heading->header || position == sample->rows->len) {
+        heading->first = position;
+    }
+}
+
+static void obey(const annb_sample *sample, annb_header_choice choice, annb_heading *heading) {
+    if (choice == ANNB_HEADER_YES && !heading->header) {
+        heading->header = annb_sample_row(sample, heading->first++);
+    } else if (choice == ANNB_HEADER_NO && heading->header) {
+        *heading = (annb_heading){.first = heading->header - annb_sample_row(sample, 0)};
+    }
+}
+
+bool annb_heading_find(const annb_sample *sample, annb_header_choice choice, annb_heading *heading,
+                       GError **error) {
+    g_autofree annb_census *body = annb_census_columns(sample, sample->rows->len / 2);
+    survey table = {sample, body};
+    *heading = (annb_heading){0};
+    find_named(&table, heading);
+    if (heading->first < sample->rows->len) {
+        obey(sample, choice, heading);
+        if ((choice == ANNB_HEADER_GUESS && !settle_numbered(&table, heading, error)) ||
+            (!heading->header && heading->first > 0 && !settle_misfit(&table, heading, error))) {
+            return false;
+        }
+    }
+    return heading->first < sample->rows->len ||
+           annb_refuse(error,
+                       "%s has no rows of numbers in its first %u records; see --separator, "
+                       "--skip-lines and --format",
+                       sample->path, sample->rows->len);
+}
+
+GStrv annb_heading_names(const annb_heading *heading, size_t width) {
+    const annb_field_row *header = heading->header;
+    if (!header) {
+        return NULL;
+    }
+    GStrv names = g_new0(char *, width + 1);
+    size_t unnamed = annb_field_row_fits(header, width) ? 0 : width - MIN(header->filled, width);
+    for (size_t column = 0; column < width; column++) {
+        const char *name = column < unnamed ? "" : header->cells[column - unnamed];
+        names[column] = g_strdup(*name == '#' && name[1] ? annb_skip_blanks(name + 1) : name);
+    }
+    return names;
+}

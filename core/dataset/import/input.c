@@ -1,0 +1,111 @@
+/* Reads files directly or through zlib. */
+#include "dataset/import/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { GZIP_BUFFER_BYTES = 64 << 10 };
+
+static annb_input *adopt(const char *path, int descriptor) {
+    annb_input *input = g_new(annb_input, 1);
+    *input = (annb_input){.path = g_strdup(path), .descriptor = descriptor};
+    return input;
+}
+
+static bool measure(annb_input *input, GError **error) {
+    struct stat status;
+    if (input->descriptor < 0 || fstat(input->descriptor, &status) != 0) {
+        return annb_refuse(error, "%s: %s", input->path, g_strerror(errno));
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return annb_refuse(error, "%s is a folder, pipe or device, not a file", input->path);
+    }
+    input->size = (uint64_t)status.st_size;
+    return input->size > 0 || annb_refuse(error, "%s is empty", input->path);
+}
+
+annb_input *annb_input_open(const char *path, bool is_text, GError **error) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for ever. */
+    g_autoptr(annb_input) input = adopt(path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!measure(input, error)) {
+        return NULL;
+    }
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    if (is_text || g_str_has_suffix(lower, ".gz")) {
+        input->gzip = gzdopen(input->descriptor, "rb");
+        gzbuffer(input->gzip, GZIP_BUFFER_BYTES);
+    }
+    return g_steal_pointer(&input);
+}
+
+static bool gunzip(annb_input *input, void *bytes, size_t most, size_t *count, GError **error) {
+    *count = gzfread(bytes, 1, most, input->gzip);
+    int status = Z_OK;
+    gzerror(input->gzip, &status);
+    if (status == Z_ERRNO) {
+        return annb_refuse(error, "%s: %s", input->path, g_strerror(errno));
+    }
+    return status == Z_OK ||
+           annb_refuse(error, "%s: the gzip data is %s after %jd bytes", input->path,
+                       status == Z_BUF_ERROR ? "truncated" : "damaged",
+                       (intmax_t)gzoffset(input->gzip));
+}
+
+bool annb_input_read(annb_input *input, void *bytes, size_t most, size_t *count, GError **error) {
+    if (input->gzip) {
+        return gunzip(input, bytes, most, count, error);
+    }
+    *count = 0;
+    for (ssize_t got = 1; got > 0 && *count < most; *count += (size_t)got) {
+        got = read(input->descriptor, (char *)bytes + *count, most - *count);
+        if (got < 0) {
+            return annb_refuse(error, "%s: %s", input->path, g_strerror(errno));
+        }
+    }
+    return true;
+}
+
+uint64_t annb_input_position(const annb_input *input) {
+    return (uint64_t)lseek(input->descriptor, 0, SEEK_CUR);
+}
+
+void annb_input_free(annb_input *input) {
+    if (input->gzip) {
+        gzclose(input->gzip);
+    } else if (input->descriptor >= 0) {
+        close(input->descriptor);
+    }
+    g_free(input->path);
+    g_free(input);
+}
+
+static bool fail_to_write(const char *path, GError **error) {
+    return annb_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+annb_input *annb_input_scratch(const char *beside, GError **error) {
+    g_autofree char *folder = g_path_get_dirname(beside);
+    g_autofree char *name = g_build_filename(folder, ".annb-XXXXXX", NULL);
+    int descriptor = g_mkdir_with_parents(folder, 0777) == 0 ? mkostemp(name, O_CLOEXEC) : -1;
+    if (descriptor < 0) {
+        (void)fail_to_write(beside, error);
+        return NULL;
+    }
+    unlink(name);
+    return adopt(beside, descriptor);
+}
+
+/* It writes by offset, so that reading begins at the start. */
+bool annb_input_append(annb_input *scratch, const void *bytes, size_t count, GError **error) {
+    for (const char *at = bytes, *end = at + count; at < end;) {
+        ssize_t written = pwrite(scratch->descriptor, at, end - at, (off_t)scratch->size);
+        if (written < 0) {
+            return fail_to_write(scratch->path, error);
+        }
+        at += written;
+        scratch->size += (uint64_t)written;
+    }
+    return true;
+}

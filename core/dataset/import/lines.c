@@ -1,0 +1,137 @@
+/* Cuts a stream of bytes into lines. */
+#include "dataset/import/lines.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "dataset/import/number.h"
+
+enum { CHUNK_BYTES = 256 << 10, DECODED_CHUNK_BYTES = 2 * CHUNK_BYTES };
+
+void annb_lines_blame(const char *path, uint64_t line, GError **error, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    (void)annb_refuse(error, "%s, line %" PRIu64 ": %s", path, line, message);
+}
+
+/* Replaces the `count` bytes that were just read by their UTF-8. */
+static bool decode(annb_lines *lines, size_t *count, GError **error) {
+    char *target = lines->buffer + lines->end;
+    g_byte_array_append(lines->undecoded, (const guint8 *)target, *count);
+    char *source = (char *)lines->undecoded->data;
+    size_t left = lines->undecoded->len;
+    size_t room = DECODED_CHUNK_BYTES;
+    if (g_iconv(lines->utf16, &source, &left, &target, &room) == (size_t)-1 &&
+        (errno != EINVAL || lines->is_drained)) {
+        return annb_lines_refuse(lines, error, "damaged UTF-16 follows; save the file as UTF-8");
+    }
+    g_byte_array_remove_range(lines->undecoded, 0, lines->undecoded->len - left);
+    *count = DECODED_CHUNK_BYTES - room;
+    return true;
+}
+
+static void heed_byte_order_mark(annb_lines *lines) {
+    if (g_str_has_prefix(lines->buffer, "\xFF\xFE") ||
+        g_str_has_prefix(lines->buffer, "\xFE\xFF")) {
+        lines->utf16 = g_iconv_open("UTF-8", "UTF-16");
+        lines->undecoded = g_byte_array_new();
+    }
+}
+
+static bool refill(annb_lines *lines, GError **error) {
+    bool is_first = lines->end == 0 && lines->number <= 1 && !lines->undecoded;
+    lines->end -= lines->start;
+    memmove(lines->buffer, lines->buffer + lines->start, lines->end);
+    lines->start = 0;
+    if (lines->end > ANNB_LONGEST_LINE) {
+        return annb_lines_refuse(lines, error, "the line is longer than %u MiB",
+                                 ANNB_LONGEST_LINE >> 20);
+    }
+    size_t count = 0;
+    if (!annb_input_read(lines->input, lines->buffer + lines->end, CHUNK_BYTES, &count, error)) {
+        return false;
+    }
+    lines->is_drained = count < CHUNK_BYTES;
+    if (is_first) {
+        heed_byte_order_mark(lines);
+    }
+    if (lines->undecoded && !decode(lines, &count, error)) {
+        return false;
+    }
+    lines->end += count;
+    lines->buffer[lines->end] = '\0';
+    return true;
+}
+
+/* Makes the buffer hold the whole of the next line, and measures it. */
+static bool find_end(annb_lines *lines, GError **error) {
+    for (lines->length = 0;;) {
+        if (lines->follows_return && lines->start < lines->end) {
+            lines->start += lines->buffer[lines->start] == '\n';
+            lines->follows_return = false;
+        }
+        lines->length += strcspn(lines->buffer + lines->start + lines->length, "\r\n");
+        if (lines->start + lines->length < lines->end) {
+            return lines->buffer[lines->start + lines->length] != '\0' ||
+                   annb_lines_refuse(lines, error,
+                                     "a zero byte: this is not text in UTF-8, or in UTF-16 with a "
+                                     "byte-order mark; --format names a binary format");
+        }
+        if (lines->is_drained) {
+            return true;
+        }
+        if (!refill(lines, error)) {
+            return false;
+        }
+    }
+}
+
+bool annb_lines_next(annb_lines *lines, GError **error) {
+    lines->number++;
+    lines->text = NULL;
+    if (!find_end(lines, error)) {
+        return false;
+    }
+    if (lines->start == lines->end) {
+        return true;
+    }
+    lines->text = lines->buffer + lines->start;
+    lines->follows_return = lines->text[lines->length] == '\r';
+    lines->text[lines->length] = '\0';
+    lines->start = MIN(lines->start + lines->length + 1, lines->end);
+    /* Files that were joined have a mark on later lines too. */
+    if (g_str_has_prefix(lines->text, "\xEF\xBB\xBF")) {
+        lines->text += 3;
+        lines->length -= 3;
+    }
+    return true;
+}
+
+annb_lines *annb_lines_open(const char *path, uint64_t skip, GError **error) {
+    annb_input *input = annb_input_open(path, true, error);
+    if (!input) {
+        return NULL;
+    }
+    g_autoptr(annb_lines) lines = g_new0(annb_lines, 1);
+    lines->input = input;
+    lines->buffer = g_malloc0(ANNB_LONGEST_LINE + DECODED_CHUNK_BYTES + ANNB_NUMBER_PADDING);
+    while (lines->number < skip && (lines->number == 0 || lines->text)) {
+        if (!annb_lines_next(lines, error)) {
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&lines);
+}
+
+void annb_lines_free(annb_lines *lines) {
+    if (lines->undecoded) {
+        g_iconv_close(lines->utf16);
+        g_byte_array_unref(lines->undecoded);
+    }
+    annb_input_free(lines->input);
+    g_free(lines->buffer);
+    g_free(lines);
+}

@@ -1,0 +1,155 @@
+/* Parses floats eight digits at a time. The digits times a power of ten give a double that is
+ * within a few units of its last place; that settles the nearest float unless it lies about halfway
+ * between two, and only then is the C library asked. */
+#include "dataset/import/number.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_DIGITS = 19, LARGEST_POWER = 59, LARGEST_EXPONENT = 1 << 30, HALFWAY_MARGIN = 16 };
+
+#define DECADE(prefix)                                                                             \
+    prefix##0, prefix##1, prefix##2, prefix##3, prefix##4, prefix##5, prefix##6, prefix##7,        \
+        prefix##8, prefix##9
+static const double POWERS[2][LARGEST_POWER + 1] = {
+    {DECADE(1e0), DECADE(1e1), DECADE(1e2), DECADE(1e3), DECADE(1e4), DECADE(1e5)},
+    {DECADE(1e-0), DECADE(1e-1), DECADE(1e-2), DECADE(1e-3), DECADE(1e-4), DECADE(1e-5)},
+};
+
+typedef struct {
+    uint64_t digits; /* Meaningless if there are more than MOST_DIGITS significant ones */
+    int64_t exponent;
+    int64_t count; /* Of digits, with leading zeros */
+} decimal;
+
+static inline bool is_digit(char character) {
+    return (unsigned char)(character - '0') < 10;
+}
+
+/* The value of eight digits, one to a byte, with the first in the lowest. */
+static inline uint64_t join_digits(uint64_t bytes) {
+    uint64_t pairs = (bytes * 10 + (bytes >> 8)) & 0x00FF00FF00FF00FFULL;
+    uint64_t fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFFULL;
+    return (uint32_t)(fours * 10000 + (fours >> 32));
+}
+
+static inline const char *read_digits(const char *at, uint64_t *digits) {
+    static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
+    for (;; at += 8) {
+        uint64_t bytes;
+        memcpy(&bytes, at, sizeof bytes);
+        bytes = GUINT64_FROM_LE(bytes) ^ 0x3030303030303030ULL;
+        uint64_t others = (bytes | (bytes + 0x7676767676767676ULL)) & 0x8080808080808080ULL;
+        if (others) {
+            int count = __builtin_ctzll(others) / 8;
+            *digits = *digits * scales[count] + join_digits(bytes << 8 << (56 - 8 * count));
+            return at + count;
+        }
+        *digits = *digits * 100000000 + join_digits(bytes);
+    }
+}
+
+static inline const char *read_exponent(const char *at, int64_t *exponent) {
+    if ((*at | 0x20) != 'e') {
+        return at;
+    }
+    const char *end = at + 1 + ((at[1] == '-') | (at[1] == '+'));
+    if (!is_digit(*end)) {
+        return at;
+    }
+    int64_t size = 0;
+    for (; is_digit(*end); end++) {
+        size = MIN(size * 10 + (*end - '0'), LARGEST_EXPONENT);
+    }
+    *exponent += at[1] == '-' ? -size : size;
+    return end;
+}
+
+static inline const char *read_decimal(const char *text, char mark, decimal *number) {
+    const char *at = text;
+    if (is_digit(at[0]) && at[1] == mark) {
+        number->digits = (uint64_t)(*at++ - '0');
+    } else {
+        at = read_digits(at, &number->digits);
+    }
+    number->count = at - text;
+    if (*at == mark) {
+        const char *fraction = at + 1;
+        at = read_digits(fraction, &number->digits);
+        number->count += at - fraction;
+        number->exponent = fraction - at;
+    }
+    return read_exponent(at, &number->exponent);
+}
+
+static inline bool digits_fit(const char *text, char mark, int64_t count) {
+    for (; count > MOST_DIGITS && (*text == '0' || *text == mark); text++) {
+        count -= *text == '0';
+    }
+    return count <= MOST_DIGITS;
+}
+
+static inline bool round_quickly(const decimal *number, float *value) {
+    if (llabs(number->exponent) > LARGEST_POWER) {
+        return false;
+    }
+    double near = (double)number->digits * POWERS[number->exponent < 0][llabs(number->exponent)];
+    uint64_t bits;
+    memcpy(&bits, &near, sizeof bits);
+    /* A normal float drops the lowest 29 bits. */
+    uint64_t from_halfway = (bits - (1U << 28) + HALFWAY_MARGIN) & ((1U << 29) - 1);
+    *value = (float)near;
+    return from_halfway > 2ULL * HALFWAY_MARGIN && (near >= 0x1p-126 || number->digits == 0);
+}
+
+G_GNUC_NO_INLINE static float round_slowly(const char *text, const char *end) {
+    g_autofree char *copy = g_strdelimit(g_strndup(text, end - text), ",", '.');
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    float value = strtof_l(copy, NULL, plain);
+    freelocale(plain);
+    return value;
+}
+
+const char *annb_number_parse(const char *text, char decimal_mark, float *value) {
+    /* Signs come at random, so nothing branches on them. */
+    uint32_t is_negative = *text == '-';
+    text += is_negative | (*text == '+');
+    decimal number = {0};
+    const char *end = read_decimal(text, decimal_mark, &number);
+    if (number.count == 0) {
+        return NULL;
+    }
+    float size;
+    if (!digits_fit(text, decimal_mark, number.count) || !round_quickly(&number, &size)) {
+        size = round_slowly(text, end);
+    }
+    uint32_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    bits |= is_negative << 31;
+    memcpy(value, &bits, sizeof bits);
+    return end;
+}
+
+bool annb_number_is_integer(double number) {
+    return fabs(number) < 0x1p53 && number == floor(number);
+}
+
+bool annb_number_parse_integer(const char *text, int64_t *value) {
+    if (g_ascii_string_to_signed(text, 10, INT64_MIN, INT64_MAX, value, NULL)) {
+        return true;
+    }
+    char *end = NULL;
+    double number = g_ascii_strtod(text, &end);
+    if (end == text || *end || !annb_number_is_integer(number)) {
+        return false;
+    }
+    *value = (int64_t)number;
+    return true;
+}
+
+char *annb_number_pad(const char *text) {
+    size_t length = strlen(text);
+    return memcpy(g_malloc0(length + ANNB_NUMBER_PADDING), text, length + 1);
+}
