@@ -101,8 +101,10 @@ ann_value annb_hdf5_attribute(hid_t object, const char *name) {
 bool annb_hdf5_put_array(hid_t file, const char *name, hid_t type, uint64_t rows, uint64_t columns,
                          const void *data) {
     annb_auto_hid space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns}, NULL);
-    annb_auto_hid array =
-        H5Dcreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    /* Without a time in it, the same content gives the same file and the same hash. */
+    annb_auto_hid properties = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_obj_track_times(properties, false);
+    annb_auto_hid array = H5Dcreate2(file, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
     return array >= 0 &&
            (rows == 0 || H5Dwrite(array, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data) >= 0);
 }

@@ -49,7 +49,9 @@ typedef struct {
     annb_matrix all_rows, all_queries;
 } annb_dataset;
 
-/* The header alone. It fetches, generates, imports and writes nothing. */
+/* The header alone. It fetches, generates, imports and writes nothing. Where there is no HDF5 file
+ * yet, a count that only reading would tell is 0. The dimension of sets is what the file claims, or
+ * 0; opening raises it above the largest item. */
 annb_dataset *annb_dataset_peek(const annb_dataset_request *request, GError **error);
 
 /* Fetches, generates or imports the file if need be, checks it, and maps it read-only. */

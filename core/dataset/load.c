@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/json.h"
 #include "dataset/cache.h"
 #include "dataset/decode.h"
 #include "dataset/shipped.h"
@@ -20,6 +21,19 @@ char *annb_load_name(const char *path) {
     return name;
 }
 
+annb_dataset *annb_load_blank(const char *path, uint32_t metric, uint32_t element,
+                              uint32_t dimension, const char *point_type) {
+    annb_dataset *dataset = g_new(annb_dataset, 1);
+    *dataset = (annb_dataset){.name = annb_load_name(path),
+                              .path = g_strdup(path),
+                              .point_type = g_strdup(point_type),
+                              .metric = metric,
+                              .element = element,
+                              .dimension = dimension,
+                              .distance_unit = 1};
+    return dataset;
+}
+
 void annb_load_choose_subset(annb_dataset *dataset, const annb_dataset_request *request,
                              uint64_t rows, uint64_t queries) {
     dataset->row_count = request->rows ? MIN(request->rows, rows) : rows;
@@ -33,15 +47,9 @@ annb_dataset *annb_load_header(const char *path, const annb_dataset_request *req
     if (!source) {
         return NULL;
     }
-    annb_dataset *dataset = g_new(annb_dataset, 1);
-    *dataset = (annb_dataset){.name = annb_load_name(path),
-                              .path = g_strdup(path),
-                              .point_type = g_strdup(source->point_type),
-                              .metric = source->metric,
-                              .element = source->element,
-                              .dimension = source->dimension,
-                              .distance_unit = 1,
-                              .source = source};
+    annb_dataset *dataset = annb_load_blank(path, source->metric, source->element,
+                                            source->dimension, source->point_type);
+    dataset->source = source;
     annb_load_choose_subset(dataset, request, source->rows.count, source->queries.count);
     return dataset;
 }
@@ -79,32 +87,28 @@ bool annb_load_vectors(annb_dataset *dataset, bool cached, GError **error) {
 }
 
 static herr_t collect_name(hid_t group, const char *name, const H5L_info_t *link, void *names) {
-    g_ptr_array_add(names, g_strdup(name));
+    annb_value_append(names, annb_value_text(name));
     return 0;
 }
 
-static bool refuse_column(const annb_source *source, const char *name, GPtrArray *names,
-                          GError **error) {
-    if (names->len == 0) {
-        return annb_refuse(
-            error, "%s: there is no column '%s', nor any other; `dataset import` can keep some",
-            source->path, name);
+ann_value annb_load_column_names(const annb_dataset *dataset) {
+    hid_t file = dataset->source->file;
+    ann_value names = annb_value_list();
+    H5L_info_t link;
+    if (H5Lget_info(file, ANNB_COLUMN_GROUP, &link, H5P_DEFAULT) >= 0 &&
+        link.type == H5L_TYPE_HARD) {
+        H5Literate_by_name(file, ANNB_COLUMN_GROUP, H5_INDEX_NAME, H5_ITER_INC, NULL, collect_name,
+                           &names, H5P_DEFAULT);
     }
-    g_ptr_array_add(names, NULL);
-    g_autofree char *list = g_strjoinv("', '", (char **)names->pdata);
-    return annb_refuse(error, "%s: there is no column '%s'; it has '%s'", source->path, name, list);
+    return names;
 }
 
-static bool find_column(const annb_source *source, const char *name, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    H5L_info_t link;
-    if (H5Lget_info(source->file, ANNB_COLUMN_GROUP, &link, H5P_DEFAULT) >= 0 &&
-        link.type == H5L_TYPE_HARD) {
-        H5Literate_by_name(source->file, ANNB_COLUMN_GROUP, H5_INDEX_NAME, H5_ITER_INC, NULL,
-                           collect_name, names, H5P_DEFAULT);
-    }
-    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL) ||
-           refuse_column(source, name, names, error);
+static bool find_column(const annb_dataset *dataset, const char *name, GError **error) {
+    annb_auto_value names = annb_load_column_names(dataset);
+    g_autofree char *list = annb_json_write(&names, ANNB_JSON_LINE);
+    return annb_value_contains(&names, name) ||
+           annb_refuse(error, "%s: there is no column '%s'; it has %s", dataset->path, name,
+                       names.count ? list : "none, but `dataset import` can keep some");
 }
 
 bool annb_dataset_read_column(const annb_dataset *dataset, const char *name, annb_buffer *values,
@@ -116,7 +120,7 @@ bool annb_dataset_read_column(const annb_dataset *dataset, const char *name, ann
     }
     g_autofree char *place = g_strconcat(ANNB_COLUMN_GROUP "/", name, NULL);
     annb_auto_array column = {0};
-    if (!find_column(source, name, error) ||
+    if (!find_column(dataset, name, error) ||
         !annb_array_open(&column, source->file, source->path, place, 1, error)) {
         return false;
     }

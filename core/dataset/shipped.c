@@ -150,7 +150,7 @@ annb_truth *annb_shipped_read(const annb_dataset *dataset, uint32_t depth, uint6
     annb_truth *truth = read_truth(dataset, depth, memory_limit, &found);
     if (found) {
         /* The fault is cached by content, so it must not name the file. */
-        *fault = g_strdup(found->message + strlen(dataset->source->path) + strlen(": "));
+        *fault = g_strdup(annb_source_cause(dataset->source->path, found));
     }
     return truth;
 }

@@ -8,6 +8,11 @@
 
 #include "dataset/element.h"
 
+const char *annb_source_cause(const char *path, const GError *error) {
+    g_autofree char *opening = g_strconcat(path, ": ", NULL);
+    return error->message + (g_str_has_prefix(error->message, opening) ? strlen(opening) : 0);
+}
+
 bool annb_source_parse_metric(const char *origin, const char *text, uint32_t *metric,
                               GError **error) {
     static const struct {

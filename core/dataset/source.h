@@ -31,6 +31,9 @@ annb_source *annb_source_open(const char *path, const char *metric, GError **err
 void annb_source_free(annb_source *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_source, annb_source_free)
 
+/* The message of an error about the file at `path`, without that path. */
+const char *annb_source_cause(const char *path, const GError *error);
+
 /* Any spelling of a metric, in any case. `origin` opens the error's message. */
 bool annb_source_parse_metric(const char *origin, const char *text, uint32_t *metric,
                               GError **error);

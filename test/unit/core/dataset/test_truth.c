@@ -1,0 +1,187 @@
+/* Truth in blocks, under filters, from the cache and from files that may be wrong. */
+#include <math.h>
+
+#include "fixture.h"
+
+enum { ROWS = 500, QUERIES = 60, DIMENSION = 24, DEPTH = 20, SMALL_MEMORY = 64 << 10 };
+
+#define PATH "./set.hdf5"
+
+static scan_log searches;
+
+static void write_set(uint32_t metric, uint32_t element) {
+    annb_auto_matrix rows = fixture_vectors(element, ROWS, DIMENSION, 1);
+    annb_auto_matrix queries = fixture_vectors(element, QUERIES, DIMENSION, 2);
+    fixture_write(PATH, metric, &rows, &queries);
+}
+
+/* It is held against a scan before it is returned. */
+static annb_truth *right_truth(const annb_dataset *dataset, uint32_t depth,
+                               const annb_row_filter *filter, uint64_t memory_limit) {
+    annb_searcher searcher = fixture_searcher(&searches, memory_limit);
+    annb_truth *truth = annb_truth_get(dataset, depth, filter, &searcher, NULL);
+    fixture_check_truth(dataset, filter, truth);
+    return truth;
+}
+
+static uint64_t calls_for(uint64_t rows, uint64_t queries, uint32_t depth,
+                          const annb_row_filter *filter) {
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, rows, queries);
+    searches = (scan_log){0};
+    annb_truth_free(right_truth(dataset, depth, filter, 0));
+    return searches.calls;
+}
+
+static annb_row_filter tag_filter(int64_t *tags, int64_t below) {
+    for (int64_t row = 0; row < ROWS; row++) {
+        tags[row] = row % 100;
+    }
+    return (annb_row_filter){tags, below};
+}
+
+START_TEST(blocks_merge_to_the_truth_of_one_scan) {
+    static const uint32_t kinds[][2] = {{ANN_EUCLIDEAN, ANN_F32},
+                                        {ANN_ANGULAR, ANN_F16},
+                                        {ANN_IP, ANN_I8},
+                                        {ANN_HAMMING, ANN_BITS},
+                                        {ANN_JACCARD, ANN_SETS}};
+    write_set(kinds[_i][0], kinds[_i][1]);
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, 0, 0);
+    g_autoptr(annb_truth) all = right_truth(dataset, 130, NULL, SMALL_MEMORY);
+    ck_assert_uint_eq(all->depth, 130);
+    ck_assert_uint_lt(searches.most_rows, ROWS / 3);
+    int64_t tags[ROWS];
+    annb_row_filter half = tag_filter(tags, 50);
+    annb_truth_free(right_truth(dataset, 10, &half, SMALL_MEMORY));
+    annb_row_filter few = tag_filter(tags, 1);
+    g_autoptr(annb_truth) short_truth = right_truth(dataset, 10, &few, SMALL_MEMORY);
+    ck_assert_uint_eq(short_truth->depth, ROWS / 100);
+}
+
+START_TEST(the_cache_serves_only_what_it_holds) {
+    write_set(ANN_EUCLIDEAN, ANN_F32);
+    int64_t tags[ROWS];
+    annb_row_filter tenth = tag_filter(tags, 10);
+    annb_row_filter fifth = tag_filter(tags, 20);
+    annb_row_filter all = tag_filter(tags, 100);
+    ck_assert_uint_eq(calls_for(0, 0, 10, NULL), 1);
+    ck_assert_uint_eq(calls_for(0, 0, 100, NULL), 0);
+    ck_assert_uint_eq(calls_for(ROWS + 1, QUERIES, 1, &all), 0);
+    ck_assert_uint_eq(calls_for(0, 7, 10, NULL), 0);
+    ck_assert_uint_eq(calls_for(0, 0, 101, NULL), 1);
+    ck_assert_uint_eq(calls_for(ROWS - 1, 0, 10, NULL), 1);
+    ck_assert_uint_eq(calls_for(0, 0, 10, &tenth), 1);
+    ck_assert_uint_eq(calls_for(0, 0, 10, &fifth), 1);
+    ck_assert_uint_eq(calls_for(0, 0, 1000, &tenth), 0);
+    fixture_damage_files("annb/truth");
+    ck_assert_uint_eq(calls_for(0, 0, 10, NULL), 1);
+    write_set(ANN_IP, ANN_F32);
+    ck_assert_uint_eq(calls_for(0, 0, 10, NULL), 1);
+}
+
+START_TEST(a_cache_that_cannot_be_written_costs_only_time) {
+    ck_assert(g_file_set_contents("annb", "", 0, NULL));
+    write_set(ANN_EUCLIDEAN, ANN_F32);
+    ck_assert_uint_eq(calls_for(0, 0, 10, NULL), 1);
+    ck_assert_uint_eq(calls_for(0, 0, 10, NULL), 1);
+}
+
+START_TEST(a_wrong_searcher_is_caught_and_nothing_is_cached) {
+    static const char *const causes[] = {[SCAN_SKIPS_NEAREST] = "plain float64 scan",
+                                         [SCAN_REPEATS] = "twice",
+                                         [SCAN_STOPS_SHORT] = "too few"};
+    write_set(ANN_EUCLIDEAN, ANN_F32);
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, 0, 0);
+    annb_searcher searcher = fixture_searcher(&(scan_log){.fault = _i}, 0);
+    GError *error = NULL;
+    ck_assert_ptr_null(annb_truth_get(dataset, 10, NULL, &searcher, &error));
+    fixture_check_error(&error, ANNB_FAILURE, causes[_i]);
+    ck_assert_uint_eq(fixture_count_files("annb/truth"), 0);
+}
+
+/* The right truth of a new file, for the test to spoil and ship. */
+static annb_truth *prepare_truth(uint32_t metric, uint32_t element) {
+    write_set(metric, element);
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, 0, 0);
+    return right_truth(dataset, DEPTH, NULL, 0);
+}
+
+static annb_dataset *ship(const annb_truth *truth, bool with_distances) {
+    fixture_put_array(PATH, "neighbors", H5T_NATIVE_INT32, truth->query_count, DEPTH,
+                      truth->positions);
+    if (with_distances) {
+        fixture_put_array(PATH, "distances", H5T_NATIVE_DOUBLE, QUERIES, DEPTH, truth->distances);
+    }
+    searches = (scan_log){0};
+    return fixture_open(PATH, 0, 0);
+}
+
+START_TEST(a_fault_is_reported_and_also_from_the_cache) {
+    static const char *const faults[] = {"place 1 for query 41", "names row 500",
+                                         "names row -1",         "twice for query 41",
+                                         "'distances' gives",    "59 rows for 60"};
+    g_autoptr(annb_truth) shipped = prepare_truth(ANN_EUCLIDEAN, ANN_F32);
+    int32_t *positions = shipped->positions + (ptrdiff_t)41 * DEPTH;
+    int32_t nearest = positions[0];
+    const int32_t wrong[] = {positions[DEPTH - 1], ROWS, -1, positions[1], nearest, nearest};
+    positions[0] = wrong[_i];
+    positions[DEPTH - 1] = _i == 0 ? nearest : positions[DEPTH - 1];
+    shipped->distances[77] *= _i == 4 ? 1.001 : 1;
+    shipped->query_count -= _i == 5;
+    g_autoptr(annb_dataset) dataset = ship(shipped, _i == 4);
+    for (int round = 0; round < 2; round++) {
+        g_autoptr(annb_truth) truth = right_truth(dataset, 10, NULL, 0);
+        ck_assert_msg(truth->shipped_fault && strstr(truth->shipped_fault, faults[_i]), "%s",
+                      truth->shipped_fault);
+        ck_assert_uint_eq(searches.queries, QUERIES);
+    }
+}
+
+START_TEST(ties_in_another_order_and_counted_bits_are_no_fault) {
+    g_autoptr(annb_truth) shipped = prepare_truth(ANN_HAMMING, ANN_BITS);
+    for (size_t at = 0; at < (size_t)QUERIES * DEPTH; at++) {
+        if (at % 2 == 0 && shipped->distances[at] == shipped->distances[at + 1]) {
+            int32_t first = shipped->positions[at];
+            shipped->positions[at] = shipped->positions[at + 1];
+            shipped->positions[at + 1] = first;
+        }
+        shipped->distances[at] =
+            _i ? (int)(shipped->distances[at] * DIMENSION + 0.25) : shipped->distances[at];
+    }
+    g_autoptr(annb_dataset) dataset = ship(shipped, true);
+    ck_assert(dataset->distance_unit == (_i ? DIMENSION : 1));
+    g_autoptr(annb_truth) truth = right_truth(dataset, 10, NULL, SMALL_MEMORY);
+    ck_assert_pstr_eq(truth->shipped_fault, NULL);
+    ck_assert_uint_eq(truth->shipped_depth, DEPTH);
+}
+
+START_TEST(without_time_the_rest_is_taken_only_from_a_file_that_proved_right) {
+    g_autoptr(annb_truth) shipped = prepare_truth(ANN_EUCLIDEAN, ANN_F32);
+    for (size_t at = 0; _i == 1 && at < (size_t)QUERIES * DEPTH; at++) {
+        shipped->positions[at] = (int32_t)(at % DEPTH);
+    }
+    g_autoptr(annb_dataset) dataset = ship(shipped, false);
+    annb_searcher searcher = fixture_searcher(&searches, 0);
+    uint32_t depth = _i == 2 ? DEPTH + 1 : 10;
+    g_autoptr(annb_truth) truth = annb_truth_get_within(dataset, depth, NULL, &searcher, 0, NULL);
+    fixture_check_truth(dataset, NULL, truth);
+    ck_assert_uint_eq(truth->searched_count, searches.queries);
+    ck_assert_int_eq(truth->searched_count < QUERIES, _i == 0);
+    ck_assert_int_eq(truth->shipped_fault != NULL, _i == 1);
+    g_autoptr(annb_truth) full =
+        annb_truth_get_within(dataset, 10, NULL, &searcher, INFINITY, NULL);
+    ck_assert_uint_eq(full->searched_count, QUERIES);
+}
+
+UNIT_CASE(truth) {
+    fixture_use(tests);
+    tcase_add_loop_test(tests, blocks_merge_to_the_truth_of_one_scan, 0, 5);
+    tcase_add_test(tests, the_cache_serves_only_what_it_holds);
+    tcase_add_test(tests, a_cache_that_cannot_be_written_costs_only_time);
+    tcase_add_loop_test(tests, a_wrong_searcher_is_caught_and_nothing_is_cached, SCAN_SKIPS_NEAREST,
+                        SCAN_STOPS_SHORT + 1);
+    tcase_add_loop_test(tests, a_fault_is_reported_and_also_from_the_cache, 0, 6);
+    tcase_add_loop_test(tests, ties_in_another_order_and_counted_bits_are_no_fault, 0, 2);
+    tcase_add_loop_test(tests, without_time_the_rest_is_taken_only_from_a_file_that_proved_right, 0,
+                        3);
+}
