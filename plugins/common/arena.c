@@ -1,0 +1,49 @@
+/* Maps arenas at huge-page boundaries, and grows them by moving their pages. */
+#include "common/arena.h"
+
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static char *map_aligned(size_t bytes) {
+    char *start =
+        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) {
+        return NULL;
+    }
+    size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (lead > 0) {
+        munmap(start, lead);
+    }
+    munmap(start + lead + bytes, HUGE_PAGE - lead);
+    return start + lead;
+}
+
+bool arena_reserve(arena *self, size_t bytes) {
+    if (bytes <= self->bytes) {
+        return true;
+    }
+    size_t page = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : (size_t)sysconf(_SC_PAGESIZE);
+    bytes = (bytes + page - 1) / page * page;
+    char *data = map_aligned(bytes);
+    if (!data) {
+        return false;
+    }
+    if (self->data &&
+        mremap(self->data, self->bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, data) == MAP_FAILED) {
+        munmap(data, bytes);
+        return false;
+    }
+    madvise(data, bytes, MADV_HUGEPAGE); /* Small pages are slower, but no fault */
+    *self = (arena){data, bytes};
+    return true;
+}
+
+void arena_free(arena *self) {
+    if (self->data) {
+        munmap(self->data, self->bytes);
+    }
+    *self = (arena){0};
+}

@@ -1,0 +1,233 @@
+/* Lays rows out in cache lines, and turns the kernels' products into distances. */
+#include "common/code_store.h"
+
+#include <math.h>
+
+enum { SCORE_BATCH = 64 };
+
+/* Standard deviations in a margin. Two rows are compared with a margin each. */
+#define DEVIATIONS 2.5F
+/* The relative error that the few float operations of an estimate can add up to. */
+#define ROUNDING 0x1p-21F
+
+bool code_store_fit(code_store *self, isa set, uint32_t metric, const ann_vectors *rows) {
+    return quantizer_fit(&self->quantizer, set, metric, rows);
+}
+
+static bool factors_fit_in_padding(const quantizer *shape) {
+    return shape->code_stride - shape->code_bytes >= sizeof(code_factors);
+}
+
+static bool has_factors(const quantizer *shape) {
+    return shape->element != ANN_BITS;
+}
+
+static size_t spare_bytes(const quantizer *shape) {
+    return has_factors(shape) && !factors_fit_in_padding(shape) ? sizeof(code_factors) : 0;
+}
+
+static size_t point_bytes(const quantizer *shape) {
+    return shape->element == ANN_F32 ? shape->point_length * sizeof(float) : 0;
+}
+
+bool code_store_reserve(code_store *self, size_t capacity) {
+    const quantizer *shape = &self->quantizer;
+    if (!arena_reserve(&self->points, capacity * point_bytes(shape)) ||
+        !arena_reserve(&self->codes, capacity * shape->code_stride)) {
+        return false;
+    }
+    if (spare_bytes(shape) == 0) {
+        /* A probe's padding is zero, so what lies in a row's adds nothing to a product. */
+        self->factors = (char *)self->codes.data + shape->code_stride - sizeof(code_factors);
+        self->factor_stride = shape->code_stride;
+        return true;
+    }
+    bool reserved = arena_reserve(&self->spare_factors, capacity * spare_bytes(shape));
+    self->factors = self->spare_factors.data;
+    self->factor_stride = sizeof(code_factors);
+    return reserved;
+}
+
+void code_store_free(code_store *self) {
+    quantizer_free(&self->quantizer);
+    arena_free(&self->codes);
+    arena_free(&self->points);
+    arena_free(&self->spare_factors);
+}
+
+size_t code_store_row_bytes(const code_store *self) {
+    const quantizer *shape = &self->quantizer;
+    return shape->code_stride + spare_bytes(shape) + (self->has_points ? point_bytes(shape) : 0);
+}
+
+bool probe_allocate(probe *self, const code_store *store) {
+    return encoding_allocate(&self->vector, &store->quantizer) &&
+           encoding_allocate(&self->scratch, &store->quantizer);
+}
+
+void probe_free(probe *self) {
+    encoding_free(&self->vector);
+    encoding_free(&self->scratch);
+}
+
+static inline uint8_t *code_of(const code_store *self, uint32_t row) {
+    return (uint8_t *)self->codes.data + row * self->quantizer.code_stride;
+}
+
+static inline code_factors *factors_of(const code_store *self, uint32_t row) {
+    return (code_factors *)(self->factors + row * self->factor_stride);
+}
+
+static inline float *stored_point(const code_store *self, uint32_t row) {
+    return (float *)self->points.data + row * self->quantizer.point_length;
+}
+
+/* The stored point, or `buffer` with the point restored in it. */
+static const float *point_of(const code_store *self, uint32_t row, float *buffer) {
+    if (!quantizer_is_exact(&self->quantizer, *factors_of(self, row))) {
+        return stored_point(self, row);
+    }
+    quantizer_restore(&self->quantizer, code_of(self, row), factors_of(self, row)->scale, buffer);
+    return buffer;
+}
+
+void code_store_put(code_store *self, uint32_t row, const void *vector, probe *from) {
+    const quantizer *shape = &self->quantizer;
+    quantizer_encode_row(shape, vector, &from->vector);
+    memcpy(code_of(self, row), from->vector.code, shape->code_stride);
+    if (has_factors(shape)) {
+        *factors_of(self, row) = from->vector.factors;
+    }
+    if (!quantizer_is_exact(shape, from->vector.factors)) {
+        memcpy(stored_point(self, row), from->vector.point, point_bytes(shape));
+        if (!self->has_points) {
+            self->has_points = true;
+        }
+    }
+}
+
+bool code_store_equal(const code_store *self, uint32_t left, uint32_t right, probe *scratch) {
+    const quantizer *shape = &self->quantizer;
+    if (memcmp(code_of(self, left), code_of(self, right), shape->code_bytes) != 0) {
+        return false;
+    }
+    return shape->element != ANN_F32 ||
+           memcmp(point_of(self, left, scratch->vector.point),
+                  point_of(self, right, scratch->scratch.point), point_bytes(shape)) == 0;
+}
+
+uint32_t probe_hash(const probe *self, const code_store *store) {
+    const quantizer *shape = &store->quantizer;
+    bool is_exact = quantizer_is_exact(shape, self->vector.factors);
+    const uint8_t *bytes = is_exact ? self->vector.code : (const uint8_t *)self->vector.point;
+    size_t count = is_exact ? shape->code_stride : point_bytes(shape);
+    uint64_t hash = 0;
+    for (size_t offset = 0; offset < count; offset += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, bytes + offset, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15U;
+    }
+    return hash >> 32;
+}
+
+void probe_set_query(probe *self, const code_store *store, const void *vector) {
+    quantizer_encode_query(&store->quantizer, vector, &self->vector);
+    self->is_precise = false;
+}
+
+void probe_set_row(probe *self, const code_store *store, uint32_t row, bool is_precise) {
+    encoding *vector = &self->vector;
+    memcpy(vector->code, code_of(store, row), store->quantizer.code_bytes);
+    vector->factors = *factors_of(store, row);
+    vector->is_direction = false;
+    self->is_precise = is_precise;
+    if (is_precise) {
+        memmove(vector->point, point_of(store, row, vector->point),
+                store->quantizer.point_length * sizeof(float));
+    }
+}
+
+void code_store_prefetch(const code_store *self, const probe *from, const uint32_t *rows,
+                         size_t count) {
+    const quantizer *shape = &self->quantizer;
+    bool of_points = from->is_precise && shape->element == ANN_F32 && !shape->holds_bytes;
+    const char *base = of_points ? self->points.data : self->codes.data;
+    size_t stride = of_points ? point_bytes(shape) : shape->code_stride;
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(factors_of(self, rows[i]));
+        prefetch_lines(base + rows[i] * stride, stride);
+    }
+}
+
+static float measure(const code_store *self, probe *from, uint32_t row) {
+    const float_kernels *floats = self->quantizer.floats;
+    size_t length = self->quantizer.point_length;
+    const float *point = point_of(self, row, from->scratch.point);
+    if (from->vector.is_direction) {
+        return -floats->product(from->vector.point, point, length) /
+               floats->product(point, point, length);
+    }
+    return floats->squared_distance(from->vector.point, point, length);
+}
+
+static inline float estimate(bool is_direction, code_factors from, code_factors to,
+                             int32_t code_product) {
+    float product = from.scale * to.scale * (float)code_product;
+    return is_direction ? -product / to.square : from.square + to.square - 2 * product;
+}
+
+static size_t score_codes(const code_store *self, const encoding *from, const uint32_t *rows,
+                          size_t count, candidate bound, candidate *restrict results) {
+    const quantizer *shape = &self->quantizer;
+    int32_t products[SCORE_BATCH];
+    shape->compare(from->code, self->codes.data, shape->code_stride, rows, count, products);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        float distance = has_factors(shape) ? estimate(from->is_direction, from->factors,
+                                                       *factors_of(self, rows[i]), products[i])
+                                            : (float)products[i];
+        results[kept] = candidate_make(distance, rows[i]);
+        kept += results[kept] < bound;
+    }
+    return kept;
+}
+
+size_t code_store_score(const code_store *self, probe *from, const uint32_t *rows, size_t count,
+                        candidate bound, candidate *results) {
+    size_t kept = 0;
+    from->distance_count += count;
+    if (from->is_precise) {
+        for (size_t i = 0; i < count; i++) {
+            results[kept] = candidate_make(measure(self, from, rows[i]), rows[i]);
+            kept += results[kept] < bound;
+        }
+        return kept;
+    }
+    for (size_t first = 0; first < count; first += SCORE_BATCH) {
+        size_t batch = count - first < SCORE_BATCH ? count - first : SCORE_BATCH;
+        kept += score_codes(self, &from->vector, rows + first, batch, bound, results + kept);
+    }
+    return kept;
+}
+
+/* Of the error in one coordinate, which is spread evenly over a step of the code. */
+static float variance(const quantizer *shape, code_factors factors) {
+    return quantizer_is_exact(shape, factors) ? 0 : factors.scale * factors.scale / 12;
+}
+
+float code_store_margin(const code_store *self, const probe *from, candidate scored) {
+    const quantizer *shape = &self->quantizer;
+    if (from->is_precise || !has_factors(shape)) {
+        return 0;
+    }
+    code_factors near = from->vector.factors;
+    code_factors far = *factors_of(self, candidate_row(scored));
+    if (from->vector.is_direction) {
+        /* The row's error counts once in the product and twice in the length that divides it. */
+        float spread = sqrtf(variance(shape, near) + 5 * variance(shape, far) / far.square);
+        return (DEVIATIONS * spread + ROUNDING) / sqrtf(far.square);
+    }
+    float both = variance(shape, near) + variance(shape, far);
+    return DEVIATIONS * 2 * sqrtf(both) * sqrtf(fabsf(candidate_distance(scored))) +
+           both * (float)shape->dimension + ROUNDING * (near.square + far.square);
+}

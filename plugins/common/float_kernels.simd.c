@@ -1,0 +1,121 @@
+/* Loops that the compiler vectorises for each instruction set. Without fast-math it may not
+ * reorder a sum or a comparison of floats, so sums have explicit lanes and sizes are compared as
+ * integers. */
+#include "common/float_kernels.h"
+
+#if ISA_IS_AVX512
+enum { VECTOR_BYTES = 64 };
+#elif ISA_IS_AVX2
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+
+enum { BLOCK = 16, LANES = VECTOR_BYTES / sizeof(float), MAGNITUDE = INT32_MAX };
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+
+typedef union {
+    float real;
+    int32_t bits;
+} pun;
+
+static inline float sum_lanes(floats sums) {
+#pragma GCC unroll 4
+    for (size_t half = LANES / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < half; lane++) {
+            sums[lane] += sums[lane + half];
+        }
+    }
+    return sums[0];
+}
+
+static inline float sum_terms(bool of_differences, const float *left, const float *right,
+                              size_t count) {
+    floats sums[BLOCK / LANES] = {0};
+    for (size_t i = 0; i < count; i += BLOCK) {
+        for (size_t part = 0; part < BLOCK / LANES; part++) {
+            floats a = ((const floats *)(left + i))[part];
+            floats b = ((const floats *)(right + i))[part];
+            sums[part] += of_differences ? (a - b) * (a - b) : a * b;
+        }
+    }
+    for (size_t part = 1; part < BLOCK / LANES; part++) {
+        sums[0] += sums[part];
+    }
+    return sum_lanes(sums[0]);
+}
+
+static float squared_distance(const float *left, const float *right, size_t count) {
+    return sum_terms(true, left, right, count);
+}
+
+static float product(const float *left, const float *right, size_t count) {
+    return sum_terms(false, left, right, count);
+}
+
+static double squared_length(const float *values, size_t count) {
+    double sums[BLOCK] = {0};
+    size_t whole = count / BLOCK * BLOCK;
+    for (size_t i = 0; i < whole; i += BLOCK) {
+        for (size_t lane = 0; lane < BLOCK; lane++) {
+            sums[lane] += (double)values[i + lane] * values[i + lane];
+        }
+    }
+    double total = 0;
+    for (size_t lane = 0; lane < BLOCK; lane++) {
+        double rest = whole + lane < count ? values[whole + lane] : 0;
+        total += sums[lane] + rest * rest;
+    }
+    return total;
+}
+
+static void transform(const float *values, double factor, const double *shift, size_t count,
+                      float *results) {
+    int32_t limit = (pun){FLOAT_LIMIT}.bits;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits = (pun){(float)(values[i] * factor - shift[i])}.bits;
+        int32_t size = bits & MAGNITUDE;
+        results[i] = (pun){.bits = (bits ^ size) | (size < limit ? size : limit)}.real;
+    }
+}
+
+static float largest_deviation(const float *values, const float *centre, size_t count) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t size = (pun){values[i] - centre[i]}.bits & MAGNITUDE;
+        largest = size > largest ? size : largest;
+    }
+    return (pun){.bits = largest}.real;
+}
+
+static bool quantize(const float *restrict values, const float *restrict centre, float factor,
+                     size_t count, uint8_t *restrict code) {
+    const float rounder = 0x1.8p23F; /* Adding it leaves the nearest integer in the low bits */
+    int32_t differs = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits = (pun){(values[i] - centre[i]) * factor + rounder}.bits;
+        code[i] = (uint8_t)bits;
+        differs |= (float)(int8_t)bits + centre[i] != values[i];
+    }
+    return !differs;
+}
+
+static void restore(const uint8_t *restrict code, bool is_signed, float scale,
+                    const float *restrict centre, size_t count, float *restrict values) {
+    int32_t sign = is_signed ? 0x80 : 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] = (float)((code[i] ^ sign) - sign) * scale + centre[i];
+    }
+}
+
+const float_kernels ISA_NAME(float_kernels) = {
+    .squared_distance = squared_distance,
+    .product = product,
+    .squared_length = squared_length,
+    .transform = transform,
+    .largest_deviation = largest_deviation,
+    .quantize = quantize,
+    .restore = restore,
+};

@@ -1,0 +1,228 @@
+/* Fits a quantizer to a sample of the rows, and encodes vectors with it. */
+#include "common/quantizer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/arena.h"
+
+enum { SAMPLE_ROWS = 255, LARGEST_CODE = 127, BYTE_MIDDLE = 128 };
+
+typedef struct {
+    size_t count;
+    const float *rows[SAMPLE_ROWS];
+    double factors[SAMPLE_ROWS];
+} sample;
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Medians, unlike means, are not moved by outliers. */
+static double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
+}
+
+static double reciprocal(double value) {
+    return value > 0 ? 1 / value : 0;
+}
+
+static double unit_factor(const quantizer *self, const float *vector) {
+    return reciprocal(sqrt(self->floats->squared_length(vector, self->dimension)));
+}
+
+static bool fits_in_bytes(const sample *rows, size_t dimension, float middle) {
+    for (size_t row = 0; row < rows->count; row++) {
+        for (size_t i = 0; i < dimension; i++) {
+            float value = rows->rows[row][i];
+            if (value != floorf(value) || value < middle + INT8_MIN || value > middle + INT8_MAX) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* A power of two, so that applying it rounds nothing. */
+static double range_factor(const quantizer *self, const sample *rows) {
+    double factors[SAMPLE_ROWS];
+    size_t count = 0;
+    for (size_t row = 0; row < rows->count; row++) {
+        factors[count] = unit_factor(self, rows->rows[row]);
+        count += factors[count] > 0;
+    }
+    return count > 0 ? ldexp(1, ilogb(median(factors, count))) : 1;
+}
+
+static void fit_centre(quantizer *self, sample *rows) {
+    self->factor = range_factor(self, rows);
+    for (size_t row = 0; row < rows->count; row++) {
+        rows->factors[row] =
+            self->metric == ANN_ANGULAR ? unit_factor(self, rows->rows[row]) : self->factor;
+    }
+    for (size_t i = 0; i < self->dimension; i++) {
+        double values[SAMPLE_ROWS];
+        for (size_t row = 0; row < rows->count; row++) {
+            values[row] = rows->rows[row][i] * rows->factors[row];
+        }
+        double middle = fmax(-FLOAT_LIMIT, fmin(median(values, rows->count), FLOAT_LIMIT));
+        if (self->metric == ANN_EUCLIDEAN) {
+            self->centre[i] = (float)middle; /* A shift would round the points */
+        } else {
+            self->shift[i] = middle;
+        }
+    }
+}
+
+static void fit_floats(quantizer *self, const ann_vectors *vectors) {
+    sample rows = {.count = vectors->count < SAMPLE_ROWS ? vectors->count : SAMPLE_ROWS};
+    for (size_t row = 0; row < rows.count; row++) {
+        rows.rows[row] = ann_row(vectors, row * vectors->count / rows.count);
+    }
+    float middle = fits_in_bytes(&rows, self->dimension, 0) ? 0 : BYTE_MIDDLE;
+    self->holds_bytes =
+        self->metric == ANN_EUCLIDEAN && fits_in_bytes(&rows, self->dimension, middle);
+    if (!self->holds_bytes) {
+        fit_centre(self, &rows);
+        return;
+    }
+    for (size_t i = 0; i < self->dimension; i++) {
+        self->centre[i] = middle;
+    }
+}
+
+bool quantizer_fit(quantizer *self, isa set, uint32_t metric, const ann_vectors *rows) {
+    const code_kernels *codes = ISA_SELECT(code_kernels, set);
+    *self = (quantizer){
+        .metric = metric,
+        .element = rows->element,
+        .dimension = rows->dimension,
+        .code_bytes = rows->element == ANN_BITS ? rows->row_bytes : rows->dimension,
+        .compare = rows->element == ANN_BITS ? codes->differing_bits
+                   : rows->element == ANN_U8 ? codes->unsigned_products
+                                             : codes->signed_products,
+        .floats = ISA_SELECT(float_kernels, set),
+        .factor = 1,
+        .shift = calloc(2 * (size_t)rows->dimension, sizeof *self->shift),
+        .centre = calloc(rows->dimension, sizeof *self->centre),
+    };
+    self->code_stride = whole_lines(self->code_bytes);
+    self->point_length =
+        whole_lines((self->code_bytes + quantizer_can_lift(self)) * sizeof(float)) / sizeof(float);
+    if (!self->shift || !self->centre) {
+        return false;
+    }
+    if (self->element == ANN_F32) {
+        fit_floats(self, rows);
+    }
+    return true;
+}
+
+void quantizer_free(quantizer *self) {
+    free(self->shift);
+    free(self->centre);
+}
+
+bool encoding_allocate(encoding *self, const quantizer *shape) {
+    size_t bytes = shape->code_stride + shape->point_length * sizeof(float);
+    *self = (encoding){.code = aligned_alloc(CACHE_LINE, bytes)};
+    if (!self->code) {
+        return false;
+    }
+    memset(self->code, 0, bytes);
+    self->point = (float *)(self->code + shape->code_stride);
+    return true;
+}
+
+void encoding_free(encoding *self) {
+    free(self->code);
+}
+
+void quantizer_restore(const quantizer *self, const uint8_t *code, float scale, float *point) {
+    self->floats->restore(code, self->element != ANN_U8, scale, self->centre, self->dimension,
+                          point);
+    if (quantizer_can_lift(self)) {
+        point[self->dimension] = scale == 0;
+    }
+}
+
+static double squared_code(const quantizer *self, const uint8_t *code) {
+    int32_t products[CODE_GROUP];
+    self->compare(code, code, self->code_stride, (uint32_t[]){0}, 1, products);
+    return products[0];
+}
+
+/* The second half of `shift` is zeros. */
+static void rescale(const quantizer *self, const float *vector, double factor, float *point) {
+    self->floats->transform(vector, factor, self->shift + self->dimension, self->dimension, point);
+}
+
+static void make_point(const quantizer *self, const float *vector, encoding *result) {
+    float *point = result->point;
+    bool is_unit = self->metric == ANN_ANGULAR || result->is_direction;
+    double factor = is_unit ? unit_factor(self, vector) : self->factor;
+    if (result->is_direction) {
+        rescale(self, vector, factor, point);
+    } else {
+        self->floats->transform(vector, factor, self->shift, self->dimension, point);
+    }
+    if (self->metric == ANN_IP && !result->is_direction) {
+        double square = self->floats->squared_length(point, self->dimension);
+        factor = square * FLOAT_LIMIT * FLOAT_LIMIT > 1 ? 1 / square : 0;
+        rescale(self, point, factor, point);
+    }
+    if (quantizer_can_lift(self)) {
+        point[self->dimension] = factor == 0;
+    }
+}
+
+/* Returns the scale. */
+static float make_code(const quantizer *self, const float *point, uint8_t *code) {
+    float largest = self->floats->largest_deviation(point, self->centre, self->dimension);
+    if (self->holds_bytes && largest <= BYTE_MIDDLE &&
+        self->floats->quantize(point, self->centre, 1, self->dimension, code)) {
+        return 1;
+    }
+    float scale = fmaxf(largest / LARGEST_CODE, 0x1p-100F);
+    if (scale == 1) {
+        scale = nextafterf(1, 2); /* 1 would claim that the code is exact */
+    }
+    self->floats->quantize(point, self->centre, 1 / scale, self->dimension, code);
+    return scale;
+}
+
+static float scale_of_bytes(const quantizer *self, double square, bool is_direction) {
+    if (self->metric == ANN_EUCLIDEAN) {
+        return 1;
+    }
+    return (float)reciprocal(self->metric == ANN_ANGULAR || is_direction ? sqrt(square) : square);
+}
+
+static void encode(const quantizer *self, const void *vector, encoding *result) {
+    float scale = 0;
+    if (self->element == ANN_F32) {
+        make_point(self, vector, result);
+        scale = make_code(self, result->point, result->code);
+    } else {
+        memcpy(result->code, vector, self->code_bytes);
+    }
+    double square = squared_code(self, result->code);
+    if (self->element == ANN_U8 || self->element == ANN_I8) {
+        scale = scale_of_bytes(self, square, result->is_direction);
+        quantizer_restore(self, result->code, scale, result->point);
+    }
+    square = square * scale * scale + quantizer_is_void(self, result->point);
+    result->factors = (code_factors){scale, (float)square};
+}
+
+void quantizer_encode_row(const quantizer *self, const void *vector, encoding *result) {
+    result->is_direction = false;
+    encode(self, vector, result);
+}
+
+void quantizer_encode_query(const quantizer *self, const void *vector, encoding *result) {
+    result->is_direction = self->metric == ANN_IP;
+    encode(self, vector, result);
+}

@@ -1,0 +1,205 @@
+/* Walks the graph as a pipeline: the codes of one node's neighbours are on their way from memory
+ * while those of the node before are scored. */
+#include "hnsw/walker.h"
+
+#include <stdlib.h>
+
+enum { WORD_BITS = 64, BATCH = 64, SCAN_BATCH = 16, FLOOD_AHEAD = 8 };
+
+bool walker_init(walker *self, const hnsw *index) {
+    *self = (walker){.index = index, .beam = beam_make(index->settings.set)};
+    return probe_allocate(&self->probe, &index->store);
+}
+
+static void free_arrays(walker *self) {
+    free(self->seen);
+    free(self->trail);
+    free(self->frontier.items);
+}
+
+static size_t seen_words(size_t capacity) {
+    return capacity / WORD_BITS + 1;
+}
+
+bool walker_reserve(walker *self, size_t width) {
+    size_t capacity = self->index->capacity;
+    if (self->capacity < capacity) {
+        free_arrays(self);
+        self->seen = calloc(seen_words(capacity), sizeof *self->seen);
+        self->trail = malloc((capacity + 1) * sizeof *self->trail);
+        self->frontier.items = malloc(capacity * sizeof(candidate));
+        self->seen_count = 0;
+        self->capacity = self->seen && self->trail && self->frontier.items ? capacity : 0;
+    }
+    return self->capacity == capacity && beam_reserve(&self->beam, width);
+}
+
+void walker_free(walker *self) {
+    free_arrays(self);
+    beam_free(&self->beam);
+    probe_free(&self->probe);
+}
+
+void walker_forget(walker *self) {
+    uint64_t *seen = self->seen;
+    size_t count = self->seen_count;
+    if (count > seen_words(self->capacity) / 4) {
+        memset(seen, 0, seen_words(self->capacity) * sizeof *seen);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            seen[self->trail[i] / WORD_BITS] = 0;
+        }
+    }
+    self->seen_count = 0;
+    self->scored_count = 0;
+}
+
+/* Appends the row to the trail unless it was seen, without a branch. Returns the new length. */
+static inline size_t mark(uint64_t *seen, uint32_t *trail, size_t count, uint32_t row) {
+    uint64_t word = seen[row / WORD_BITS];
+    seen[row / WORD_BITS] = word | (uint64_t)1 << row % WORD_BITS;
+    trail[count] = row;
+    return count + (~word >> row % WORD_BITS & 1);
+}
+
+void walker_visit(walker *self, uint32_t row) {
+    self->seen_count = mark(self->seen, self->trail, self->seen_count, row);
+}
+
+static inline void visit_neighbours(walker *self, const graph_layer *layer, uint32_t node) {
+    const graph_link *link = graph_list(layer, node);
+    const graph_link *end = link + layer->degree;
+    uint64_t *seen = self->seen;
+    uint32_t *trail = self->trail;
+    size_t count = self->seen_count;
+    for (uint32_t row; link < end && (row = graph_follow(link)) != NO_ROW; link++) {
+        count = mark(seen, trail, count, row);
+    }
+    self->seen_count = count;
+}
+
+bool walker_flood(walker *self, uint32_t node) {
+    const graph_layer *layer = &self->index->graph.layers[0];
+    size_t first = self->seen_count;
+    walker_visit(self, node);
+    for (size_t next = first; next < self->seen_count; next++) {
+        if (next + FLOOD_AHEAD < self->seen_count) {
+            prefetch_lines(graph_list(layer, self->trail[next + FLOOD_AHEAD]), layer->list_bytes);
+        }
+        visit_neighbours(self, layer, self->trail[next]);
+    }
+    return self->seen_count > first;
+}
+
+static void fetch_neighbours(walker *self, const graph_layer *layer, uint32_t node) {
+    size_t first = self->seen_count;
+    visit_neighbours(self, layer, node);
+    code_store_prefetch(&self->index->store, &self->probe, self->trail + first,
+                        self->seen_count - first);
+}
+
+/* Scores a batch of the trail before `end`. Returns how many of it can enter the beam. */
+static size_t score_batch(walker *self, size_t end, candidate *results) {
+    size_t first = self->scored_count;
+    size_t count = end - first < BATCH ? end - first : BATCH;
+    self->scored_count += count;
+    return code_store_score(&self->index->store, &self->probe, self->trail + first, count,
+                            beam_bound(&self->beam), results);
+}
+
+static void prefetch_links(const graph_layer *layer, const candidate *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        prefetch_lines(graph_list(layer, candidate_row(nodes[i])), layer->list_bytes);
+    }
+}
+
+void walker_walk(walker *self, unsigned level, size_t window) {
+    const graph_layer *layer = &self->index->graph.layers[level];
+    beam_clear_marks(&self->beam);
+    for (;;) {
+        size_t fetched = self->seen_count;
+        uint32_t node = beam_expand(&self->beam, window);
+        if (node != NO_ROW) {
+            fetch_neighbours(self, layer, node);
+        } else if (self->scored_count == fetched) {
+            return;
+        }
+        while (self->scored_count < fetched) {
+            candidate near[BATCH];
+            size_t count = score_batch(self, fetched, near);
+            prefetch_links(layer, near, count);
+            beam_merge(&self->beam, near, count);
+        }
+    }
+}
+
+void walker_descend(walker *self, uint32_t entry, unsigned level, size_t width) {
+    walker_forget(self);
+    beam_reset(&self->beam, width);
+    walker_visit(self, entry);
+    for (unsigned above = graph_height(&self->index->graph, entry); above > level; above--) {
+        walker_walk(self, above, 1);
+    }
+}
+
+static bool has_admitted_row(const hnsw *index, uint32_t node, const ann_filter *filter) {
+    uint32_t row = node;
+    while (row != NO_ROW && admitted_id(index, row, filter) == REMOVED) {
+        row = record_of(index, row)->next_twin;
+    }
+    return row != NO_ROW;
+}
+
+/* All that are near enough join the frontier, and the admitted ones the beam too. */
+static void sort_out(walker *self, const ann_filter *filter, candidate *near, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(record_of(self->index, candidate_row(near[i])));
+    }
+    prefetch_links(&self->index->graph.layers[0], near, count);
+    for (size_t i = 0; i < count; i++) {
+        candidate_heap_push(&self->frontier, near[i]);
+    }
+    size_t admitted = 0;
+    for (size_t i = 0; i < count; i++) {
+        near[admitted] = near[i];
+        admitted += has_admitted_row(self->index, candidate_row(near[i]), filter);
+    }
+    beam_merge(&self->beam, near, admitted);
+}
+
+bool walker_walk_admitted(walker *self, const ann_filter *filter, size_t budget) {
+    /* The descent dropped nodes for others that may not be admitted, so score them again. */
+    beam_reset(&self->beam, self->beam.width);
+    self->scored_count = 0;
+    candidate_heap *frontier = &self->frontier;
+    for (frontier->count = 0; self->scored_count <= budget;) {
+        size_t fetched = self->seen_count;
+        if (frontier->count > 0 && frontier->items[0] <= beam_bound(&self->beam)) {
+            uint32_t node = candidate_row(candidate_heap_pop(frontier));
+            fetch_neighbours(self, &self->index->graph.layers[0], node);
+        } else if (self->scored_count == fetched) {
+            return true;
+        }
+        while (self->scored_count < fetched) {
+            candidate near[BATCH];
+            sort_out(self, filter, near, score_batch(self, fetched, near));
+        }
+    }
+    return false;
+}
+
+void walker_scan(walker *self, size_t total, bool skips_removed) {
+    for (size_t fetched = 0; self->scored_count < total;) {
+        size_t ahead = total - fetched < SCAN_BATCH ? total - fetched : SCAN_BATCH;
+        code_store_prefetch(&self->index->store, &self->probe, self->trail + fetched, ahead);
+        candidate near[BATCH];
+        size_t count = score_batch(self, fetched, near);
+        for (size_t i = 0; i < count; i++) {
+            if (!skips_removed ||
+                admitted_id(self->index, candidate_row(near[i]), NULL) != REMOVED) {
+                beam_merge(&self->beam, &near[i], 1);
+            }
+        }
+        fetched += ahead;
+    }
+}
