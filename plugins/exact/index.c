@@ -15,12 +15,12 @@ struct exact_index {
 
 struct exact_client {
     exact_index *index;
-    workspace workspaces[]; /* One for each batch thread */
+    arena workspaces[]; /* One for each batch thread */
 };
 
 typedef struct {
     search_request request;
-    workspace *workspaces;
+    arena *workspaces;
     atomic_bool out_of_memory;
 } batch;
 
@@ -87,7 +87,7 @@ bool exact_remove(exact_index *index, const ann_id *ids, uint64_t count) {
 
 exact_client *exact_open(exact_index *index) {
     unsigned threads = index->store.settings.batch_threads;
-    exact_client *client = calloc(1, sizeof *client + threads * sizeof(workspace));
+    exact_client *client = calloc(1, sizeof *client + threads * sizeof(arena));
     if (client) {
         client->index = index;
     }
@@ -96,7 +96,7 @@ exact_client *exact_open(exact_index *index) {
 
 void exact_close(exact_client *client) {
     for (unsigned i = 0; i < client->index->store.settings.batch_threads; i++) {
-        workspace_free(&client->workspaces[i]);
+        arena_free(&client->workspaces[i]);
     }
     free(client);
 }

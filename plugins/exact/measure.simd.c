@@ -6,61 +6,98 @@
 
 #include <math.h>
 
+#include "exact/lanes.h"
 #include "exact/sizes.h"
 #include "exact/widen.h"
 
-enum { LANES = 8, STRETCH = 64, MARKED_ITEMS = 1 << 17 };
+enum { GROUP = 8, VECTORS = GROUP / DOUBLE_LANES, STRETCH = 64, MARKED_ITEMS = 1 << 17 };
 
-/* The same stretch of dimensions from several rows. */
+/* The same dimensions of the query and of a group of rows, padded with zeros to whole vectors. */
 typedef struct {
-    _Alignas(64) double values[LANES][STRETCH];
-} stretches;
+    double_vector rows[GROUP][STRETCH / DOUBLE_LANES];
+    double query[STRETCH];
+} stretch;
 
+/* A lane for each row of the group. */
 typedef struct {
-    double terms[LANES];   /* Squared gaps, or products with the query */
-    double squares[LANES]; /* Of the row, for the angular metric */
-} lane_sums;
+    double_vector terms[VECTORS];   /* Squared gaps, or products with the query */
+    double_vector squares[VECTORS]; /* Of the row, for the angular metric */
+} group_sums;
 
-static void add_in_order(const stretches *terms, size_t length, double *restrict sums) {
-    for (size_t i = 0; i < length; i++) {
-        for (size_t lane = 0; lane < LANES; lane++) {
-            sums[lane] += terms->values[lane][i];
+static inline __attribute__((always_inline)) void transpose(double_vector square[DOUBLE_LANES]) {
+#pragma GCC unroll 3
+    for (size_t round = 1; round < DOUBLE_LANES; round *= 2) {
+        double_vector zipped[DOUBLE_LANES];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < DOUBLE_LANES / 2; i++) {
+            double_vector upper = square[i], lower = square[i + DOUBLE_LANES / 2];
+            zipped[2 * i] = __builtin_shufflevector(upper, lower, ZIP_LOW);
+            zipped[2 * i + 1] = __builtin_shufflevector(upper, lower, ZIP_HIGH);
+        }
+#pragma GCC unroll 8
+        for (size_t i = 0; i < DOUBLE_LANES; i++) {
+            square[i] = zipped[i];
         }
     }
 }
 
-static void add_stretch(uint32_t metric, const double *query, const stretches *rows, size_t length,
-                        lane_sums *sums) {
-    stretches terms;
-    for (size_t lane = 0; lane < LANES; lane++) {
-        for (size_t i = 0; i < length; i++) {
-            double value = rows->values[lane][i], gap = query[i] - value;
-            terms.values[lane][i] = metric == ANN_EUCLIDEAN ? gap * gap : query[i] * value;
-        }
+/* Adds DOUBLE_LANES dimensions of as many rows. */
+static inline __attribute__((always_inline)) void
+add_square(uint32_t metric, const stretch *values, size_t column, size_t vector, group_sums *sums) {
+    double_vector square[DOUBLE_LANES];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < DOUBLE_LANES; i++) {
+        square[i] = values->rows[vector * DOUBLE_LANES + i][column];
     }
-    add_in_order(&terms, length, sums->terms);
-    if (metric == ANN_ANGULAR) {
-        for (size_t lane = 0; lane < LANES; lane++) {
-            for (size_t i = 0; i < length; i++) {
-                terms.values[lane][i] = rows->values[lane][i] * rows->values[lane][i];
-            }
+    transpose(square);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < DOUBLE_LANES; i++) {
+        double query = values->query[column * DOUBLE_LANES + i];
+        double_vector gap = query - square[i];
+        sums->terms[vector] += metric == ANN_EUCLIDEAN ? gap * gap : query * square[i];
+        if (metric == ANN_ANGULAR) {
+            sums->squares[vector] += square[i] * square[i];
         }
-        add_in_order(&terms, length, sums->squares);
     }
 }
 
-static lane_sums sum_lanes(const exact_settings *settings, const void *query,
-                           const void *const rows[LANES]) {
-    lane_sums sums = {{0}, {0}};
+static inline __attribute__((always_inline)) group_sums
+add_stretch(uint32_t metric, const stretch *values, size_t length, group_sums sums) {
+    for (size_t column = 0; column * DOUBLE_LANES < length; column++) {
+#pragma GCC unroll 4
+        for (size_t vector = 0; vector < VECTORS; vector++) {
+            add_square(metric, values, column, vector, &sums);
+        }
+    }
+    return sums;
+}
+
+static inline void read_stretch(uint32_t element, const void *vector, size_t first, size_t length,
+                                double *values) {
+    if (length == STRETCH) {
+        widen(element, vector, first, STRETCH, values);
+    } else {
+        memset(values + length / DOUBLE_LANES * DOUBLE_LANES, 0, sizeof(double_vector));
+        widen(element, vector, first, length, values);
+    }
+}
+
+/* `rows` has this group and then the next, which is fetched meanwhile. */
+static group_sums sum_group(const row_store *store, const void *query, const char *const *rows) {
+    const exact_settings *settings = &store->settings;
+    size_t element_bytes = store->row_bytes / settings->dimension;
+    group_sums sums = {0};
     for (size_t first = 0; first < settings->dimension; first += STRETCH) {
         size_t length = smaller(STRETCH, settings->dimension - first);
-        double query_values[STRETCH];
-        stretches row_values;
-        widen(settings->element, query, first, length, query_values);
-        for (size_t lane = 0; lane < LANES; lane++) {
-            widen(settings->element, rows[lane], first, length, row_values.values[lane]);
+        stretch values;
+        read_stretch(settings->element, query, first, length, values.query);
+        for (size_t i = 0; i < GROUP; i++) {
+            prefetch_lines(rows[GROUP + i] + first * element_bytes, length * element_bytes);
+            read_stretch(settings->element, rows[i], first, length, (double *)values.rows[i]);
         }
-        add_stretch(settings->metric, query_values, &row_values, length, &sums);
+        sums = settings->metric == ANN_EUCLIDEAN ? add_stretch(ANN_EUCLIDEAN, &values, length, sums)
+               : settings->metric == ANN_ANGULAR ? add_stretch(ANN_ANGULAR, &values, length, sums)
+                                                 : add_stretch(ANN_IP, &values, length, sums);
     }
     return sums;
 }
@@ -74,11 +111,12 @@ static double length_of(const exact_settings *settings, const void *vector) {
     return sqrt(squares);
 }
 
-static double finish(uint32_t metric, const lane_sums *sums, size_t lane, double query_length) {
-    double sum = sums->terms[lane];
+static double finish(uint32_t metric, const group_sums *sums, size_t row, double query_length) {
+    size_t vector = row / DOUBLE_LANES, lane = row % DOUBLE_LANES;
+    double sum = sums->terms[vector][lane];
     double distance = metric == ANN_EUCLIDEAN ? sqrt(sum) : -sum;
     if (metric == ANN_ANGULAR) {
-        double lengths = query_length * sqrt(sums->squares[lane]);
+        double lengths = query_length * sqrt(sums->squares[vector][lane]);
         distance = lengths > 0 ? 1 - sum / lengths : 1;
     }
     return isnan(distance) ? INFINITY : distance;
@@ -88,14 +126,14 @@ static void measure_numbers(const row_store *store, const ann_vectors *query, co
                             size_t count, double *distances) {
     const exact_settings *settings = &store->settings;
     double query_length = settings->metric == ANN_ANGULAR ? length_of(settings, query->data) : 0;
-    for (size_t first = 0; first < count; first += LANES) {
-        const void *rows[LANES];
-        for (size_t lane = 0; lane < LANES; lane++) {
-            rows[lane] = store_row(store, slots[smaller(first + lane, count - 1)]);
+    for (size_t first = 0; first < count; first += GROUP) {
+        const char *rows[2 * GROUP];
+        for (size_t i = 0; i < ANN_COUNT(rows); i++) {
+            rows[i] = store_row(store, slots[smaller(first + i, count - 1)]);
         }
-        lane_sums sums = sum_lanes(settings, query->data, rows);
-        for (size_t lane = 0; lane < smaller(LANES, count - first); lane++) {
-            distances[first + lane] = finish(settings->metric, &sums, lane, query_length);
+        group_sums sums = sum_group(store, query->data, rows);
+        for (size_t i = 0; i < smaller(GROUP, count - first); i++) {
+            distances[first + i] = finish(settings->metric, &sums, i, query_length);
         }
     }
 }
@@ -173,7 +211,7 @@ static void measure_sets(const row_store *store, const ann_vectors *query, const
     }
     for (size_t i = 0; i < count; i++) {
         const item_span *span = store_row(store, slots[i]);
-        int64_t common = count_common(&marked, store->pool.items + span->first, span->count);
+        int64_t common = count_common(&marked, store_items(store, *span), span->count);
         distances[i] = jaccard(common, (int64_t)(query_size + span->count) - common);
     }
 }

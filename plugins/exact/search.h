@@ -13,18 +13,11 @@ typedef struct {
     ann_id *ids;
 } search_request;
 
-/* Starts as zeros, and is kept from one search to the next so that few of them allocate. */
-typedef struct {
-    char *memory;
-    size_t capacity;
-} workspace;
-
-void workspace_free(workspace *space);
-
 /* Enough queries to share the cost of reading the rows, and few enough to bound the workspace. */
 size_t search_chunk_size(const search_request *request);
 
-/* Answers the queries from `begin` up to `end`. Returns false if memory runs out. */
-bool search_queries(const search_request *request, size_t begin, size_t end, workspace *space);
+/* Answers the queries from `begin` up to `end`. The workspace is kept from one search to the next,
+ * so that few of them allocate. Returns false if memory runs out. */
+bool search_queries(const search_request *request, size_t begin, size_t end, arena *workspace);
 
 #endif

@@ -3,50 +3,39 @@
 
 #include <stdlib.h>
 
-enum { ID_BUCKETS = 1 << 16 };
+#include "common/parallel.h"
 
-static size_t attribute_bytes(const row_store *store) {
-    return store->settings.column_count * sizeof *store->attributes;
-}
+enum { ID_BUCKETS = 1 << 16, BYTES_PER_TASK = 4 << 20 };
+
+typedef struct {
+    char *target;
+    const char *source;
+} copy_job;
 
 void store_free(row_store *store) {
-    free(store->rows);
-    free(store->ids);
-    free(store->attributes);
-    free(store->pool.items);
+    arena_free(&store->rows);
+    arena_free(&store->ids);
+    arena_free(&store->attributes);
+    arena_free(&store->pool.items);
+    codes_free(&store->codes);
 }
 
 uint64_t store_memory(const row_store *store) {
-    return store->capacity * (store->row_bytes + sizeof *store->ids + attribute_bytes(store)) +
-           store->pool.capacity * sizeof *store->pool.items;
+    return store->rows.bytes + store->ids.bytes + store->attributes.bytes +
+           store->pool.items.bytes + codes_memory(&store->codes);
 }
 
-static bool resize(void *address, size_t bytes) {
-    void *moved = realloc(*(void **)address, bytes + 1);
-    if (moved) {
-        *(void **)address = moved;
-    }
-    return moved;
-}
-
-static bool reserve_slots(row_store *store, size_t added) {
-    if (store->count + added <= store->capacity) {
-        return true;
-    }
-    size_t capacity = store->count + added + store->count / 4;
-    if (!resize(&store->rows, capacity * store->row_bytes) ||
-        !resize(&store->ids, capacity * sizeof *store->ids) ||
-        !resize(&store->attributes, capacity * attribute_bytes(store))) {
-        return false;
-    }
-    store->capacity = capacity;
-    return true;
+static bool reserve_slots(row_store *store, size_t count) {
+    return arena_reserve(&store->rows, count * store->row_bytes) &&
+           arena_reserve(&store->ids, count * sizeof(uint32_t)) &&
+           arena_reserve(&store->attributes,
+                         count * store->settings.column_count * sizeof(int64_t));
 }
 
 static item_span pool_append(item_pool *pool, const uint32_t *items, size_t count) {
     item_span span = {pool->used, count};
     if (count > 0) {
-        memcpy(pool->items + pool->used, items, count * sizeof *items);
+        memcpy((uint32_t *)pool->items.data + pool->used, items, count * sizeof *items);
     }
     pool->used += count;
     return span;
@@ -54,40 +43,49 @@ static item_span pool_append(item_pool *pool, const uint32_t *items, size_t coun
 
 /* A full pool is replaced by one that leaves out the items of removed rows. */
 static bool reserve_items(row_store *store, size_t added) {
-    if (store->pool.items && store->pool.used + added <= store->pool.capacity) {
+    if ((store->pool.used + added) * sizeof(uint32_t) < store->pool.items.bytes) {
         return true;
     }
-    item_span *spans = (item_span *)store->rows;
+    item_span *spans = store->rows.data;
     size_t live = 0;
     for (size_t slot = 0; slot < store->count; slot++) {
         live += spans[slot].count;
     }
-    item_pool pool = {.capacity = live + added + live / 4 + 1};
-    if (!(pool.items = malloc(pool.capacity * sizeof *pool.items))) {
+    item_pool pool = {0};
+    if (!arena_reserve(&pool.items, (live + added + live / 4 + 1) * sizeof(uint32_t))) {
         return false;
     }
     for (size_t slot = 0; slot < store->count; slot++) {
-        spans[slot] = pool_append(&pool, store->pool.items + spans[slot].first, spans[slot].count);
+        spans[slot] = pool_append(&pool, store_items(store, spans[slot]), spans[slot].count);
     }
-    free(store->pool.items);
+    arena_free(&store->pool.items);
     store->pool = pool;
     return true;
 }
 
-static bool copy_vectors(row_store *store, const ann_vectors *vectors) {
-    char *end = store->rows + store->count * store->row_bytes;
-    if (vectors->element != ANN_SETS) {
-        memcpy(end, vectors->data, vectors->count * store->row_bytes);
-        return true;
-    }
-    if (!reserve_items(store, vectors->offsets[vectors->count] - vectors->offsets[0])) {
+static bool write_sets(row_store *store, const ann_vectors *sets) {
+    if (!reserve_items(store, sets->offsets[sets->count] - sets->offsets[0])) {
         return false;
     }
-    for (size_t i = 0; i < vectors->count; i++) {
-        size_t count = vectors->offsets[i + 1] - vectors->offsets[i];
-        ((item_span *)end)[i] = pool_append(&store->pool, ann_row(vectors, i), count);
+    item_span *spans = store_row(store, store->count);
+    for (size_t i = 0; i < sets->count; i++) {
+        size_t count = sets->offsets[i + 1] - sets->offsets[i];
+        spans[i] = pool_append(&store->pool, ann_row(sets, i), count);
     }
     return true;
+}
+
+static void copy_bytes(void *context, size_t begin, size_t end, unsigned thread) {
+    const copy_job *job = context;
+    memcpy(job->target + begin, job->source + begin, end - begin);
+}
+
+static bool write_dense(row_store *store, const ann_vectors *vectors) {
+    copy_job job = {store_row(store, store->count), vectors->data};
+    parallel_for(store->settings.build_threads, vectors->count * store->row_bytes, BYTES_PER_TASK,
+                 copy_bytes, &job);
+    return !codes_apply(&store->settings) ||
+           codes_write(&store->codes, &store->settings, store->count, vectors);
 }
 
 bool store_append(row_store *store, const ann_rows *rows) {
@@ -95,15 +93,16 @@ bool store_append(row_store *store, const ann_rows *rows) {
     if (vectors->count == 0) {
         return true;
     }
-    store->row_bytes = vectors->element == ANN_SETS ? sizeof(item_span) : vectors->row_bytes;
-    if (!reserve_slots(store, vectors->count) || !copy_vectors(store, vectors)) {
+    bool are_sets = vectors->element == ANN_SETS;
+    store->row_bytes = are_sets ? sizeof(item_span) : vectors->row_bytes;
+    if (!reserve_slots(store, store->count + vectors->count) ||
+        !(are_sets ? write_sets(store, vectors) : write_dense(store, vectors))) {
         return false;
     }
-    size_t columns = store->settings.column_count;
     for (size_t i = 0; i < vectors->count; i++, store->count++) {
-        store->ids[store->count] = (uint32_t)rows->ids[i];
-        for (size_t column = 0; column < columns; column++) {
-            store->attributes[store->count * columns + column] = rows->columns[column][i];
+        *store_id(store, store->count) = (uint32_t)rows->ids[i];
+        for (size_t column = 0; column < store->settings.column_count; column++) {
+            *store_attribute(store, store->count, column) = rows->columns[column][i];
         }
     }
     return true;
@@ -127,7 +126,7 @@ static size_t match_ids(const row_store *store, const ann_id *sorted, size_t cou
     }
     size_t found = 0;
     for (size_t slot = 0; slot < store->count && found < count; slot++) {
-        ann_id id = store->ids[slot];
+        ann_id id = *store_id(store, slot);
         if (wanted[id_bucket(id)] && bsearch(&id, sorted, count, sizeof id, compare_ids)) {
             slots[found++] = (uint32_t)slot;
         }
@@ -150,9 +149,12 @@ uint32_t *store_find(const row_store *store, const ann_id *ids, size_t count, si
 
 void store_remove(row_store *store, size_t slot) {
     size_t last = --store->count;
-    size_t columns = store->settings.column_count;
-    memmove(store->rows + slot * store->row_bytes, store_row(store, last), store->row_bytes);
-    memmove(store->attributes + slot * columns, store->attributes + last * columns,
-            attribute_bytes(store));
-    store->ids[slot] = store->ids[last];
+    memmove(store_row(store, slot), store_row(store, last), store->row_bytes);
+    *store_id(store, slot) = *store_id(store, last);
+    for (size_t column = 0; column < store->settings.column_count; column++) {
+        *store_attribute(store, slot, column) = *store_attribute(store, last, column);
+    }
+    if (codes_apply(&store->settings)) {
+        codes_move(&store->codes, slot, last);
+    }
 }

@@ -1,8 +1,9 @@
-/* The original rows with their ids and attributes, in slots that are numbered without a gap. */
+/* The original rows with their ids, attributes and codes, in slots that are numbered without a gap.
+ */
 #ifndef EXACT_STORE_H
 #define EXACT_STORE_H
 
-#include "exact/settings.h"
+#include "exact/codes.h"
 
 /* The row of a set: where its items lie in the pool. */
 typedef struct {
@@ -10,18 +11,17 @@ typedef struct {
 } item_span;
 
 typedef struct {
-    uint32_t *items;
-    size_t used, capacity; /* `used` includes the items of removed rows */
+    arena items;
+    size_t used; /* With the items of removed rows */
 } item_pool;
 
 /* Starts as zeros with its settings. */
 typedef struct {
     exact_settings settings;
-    size_t count, capacity, row_bytes;
-    char *rows;
-    uint32_t *ids;
-    int64_t *attributes; /* Row by row */
+    size_t count, row_bytes;
+    arena rows, ids, attributes;
     item_pool pool;
+    code_table codes;
 } row_store;
 
 void store_free(row_store *store);
@@ -37,13 +37,24 @@ uint32_t *store_find(const row_store *store, const ann_id *ids, size_t count, si
 /* Moves the last row into the slot. */
 void store_remove(row_store *store, size_t slot);
 
-static inline const void *store_row(const row_store *store, size_t slot) {
-    return store->rows + slot * store->row_bytes;
+static inline void *store_row(const row_store *store, size_t slot) {
+    return (char *)store->rows.data + slot * store->row_bytes;
+}
+
+static inline const uint32_t *store_items(const row_store *store, item_span span) {
+    return (const uint32_t *)store->pool.items.data + span.first;
+}
+
+static inline uint32_t *store_id(const row_store *store, size_t slot) {
+    return (uint32_t *)store->ids.data + slot;
+}
+
+static inline int64_t *store_attribute(const row_store *store, size_t slot, size_t column) {
+    return (int64_t *)store->attributes.data + slot * store->settings.column_count + column;
 }
 
 static inline bool store_passes(const row_store *store, size_t slot, const ann_filter *filter) {
-    return !filter ||
-           store->attributes[slot * store->settings.column_count + filter->column] < filter->below;
+    return !filter || *store_attribute(store, slot, filter->column) < filter->below;
 }
 
 #endif
