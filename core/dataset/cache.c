@@ -16,6 +16,8 @@
 static const uint64_t FINE_TICK = ANNB_NANOSECONDS / 50;
 static const uint64_t COARSE_TICK = 2 * ANNB_NANOSECONDS;
 
+enum { LARGE_BYTES = 64 << 20 };
+
 typedef struct {
     uint64_t device, inode, bytes, modified, changed;
 } file_identity;
@@ -106,6 +108,10 @@ bool annb_cache_hash_file(const char *path, int descriptor, annb_hash *hash, GEr
     file_identity before = identify(descriptor);
     if (recall_hash(stamp_path, &before, hash)) {
         return true;
+    }
+    /* A large file takes longer to hash again than to settle. */
+    if (before.bytes >= LARGE_BYTES && !has_settled(&before)) {
+        g_usleep(FINE_TICK / 1000);
     }
     bool settled = has_settled(&before);
     annb_console_status("Hashing %s", path);

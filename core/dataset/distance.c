@@ -24,7 +24,7 @@ typedef struct {
     const void *query; /* Numbers are widened */
     uint64_t query_bytes;
     double query_square;
-    double *scratch; /* Room for one widened row */
+    double *scratch; /* Room for one widened row; NULL for bits and sets */
 } measurement;
 
 INLINE double number_at(const void *row, bool single, size_t i) {
@@ -76,7 +76,10 @@ static bool is_moderate(double square) {
 
 static double cosine_distance(double product, double square, double other_square) {
     double lengths = sqrt(square) * sqrt(other_square);
-    return lengths > 0 && product < lengths ? 1 - product / lengths : lengths > 0 ? 0 : 1;
+    if (lengths == 0) {
+        return 1;
+    }
+    return product < lengths ? 1 - product / lengths : 0;
 }
 
 static double clamp_finite(double number) {
@@ -216,10 +219,13 @@ INLINE void measure(const measurement *job, const int64_t *positions, size_t cou
             continue;
         }
         const void *row = ann_row(rows, positions[i]);
-        distances[i] = rows->element == ANN_SETS
-                           ? set_distance(job, row, annb_element_row_bytes(rows, positions[i]))
-                       : rows->element == ANN_BITS ? bit_distance(job, row)
-                                                   : number_distance(job, row);
+        if (job->scratch) {
+            distances[i] = number_distance(job, row);
+        } else if (rows->element == ANN_BITS) {
+            distances[i] = bit_distance(job, row);
+        } else {
+            distances[i] = set_distance(job, row, annb_element_row_bytes(rows, positions[i]));
+        }
     }
 }
 

@@ -15,7 +15,7 @@
 /* ann-benchmarks' site turns away whatever does not look like a browser. */
 #define USER_AGENT "Mozilla/5.0 (compatible; annb/" ANNB_VERSION ")"
 
-enum { PATIENCE_SECONDS = 30, HTTP_OK = 200, HTTP_RANGE_NOT_SATISFIABLE = 416 };
+enum { PATIENCE_SECONDS = 30, HTTP_OK = 200, HTTP_PARTIAL = 206, HTTP_RANGE_NOT_SATISFIABLE = 416 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 
@@ -67,16 +67,32 @@ static struct curl_slist *recall_version(const download *job) {
     return curl_slist_append(NULL, header);
 }
 
+/* A server may answer a request for the rest with the whole file. */
+static bool prepare_draft(download *job) {
+    long code = response_code(job->curl);
+    if (code == HTTP_OK) {
+        bool emptied = empty_draft(job->draft, &job->write_error);
+        if (emptied) {
+            remember_version(job);
+        }
+        return emptied;
+    }
+    g_autofree char *rest = g_strdup_printf("bytes %" PRIu64 "-", draft_bytes(job->draft));
+    if (code != HTTP_PARTIAL ||
+        g_str_has_prefix(response_header(job->curl, "Content-Range"), rest)) {
+        return true;
+    }
+    return empty_draft(job->draft, &job->write_error) &&
+           annb_refuse(&job->write_error, "%s: the server sent the wrong part of it; try again",
+                       job->draft->path);
+}
+
 static size_t receive(char *bytes, size_t size, size_t count, void *context) {
     download *job = context;
-    if (!job->receiving && response_code(job->curl) == HTTP_OK) {
-        if (!empty_draft(job->draft, &job->write_error)) {
-            return 0;
-        }
-        remember_version(job);
-    }
-    job->receiving = true;
-    return annb_draft_write(job->draft, bytes, size * count, &job->write_error) ? size * count : 0;
+    job->receiving = job->receiving || prepare_draft(job);
+    bool written =
+        job->receiving && annb_draft_write(job->draft, bytes, size * count, &job->write_error);
+    return written ? size * count : 0;
 }
 
 static int show_progress(void *context, curl_off_t total, curl_off_t done, curl_off_t to_send,

@@ -55,7 +55,8 @@ static bool find_copy(const char *path, uint64_t bytes, annb_buffer *copy) {
 static void keep_copy(annb_draft *draft) {
     g_autofree char *entry_path = hash_path(draft->path);
     annb_hash hash;
-    if (annb_hash_file(draft->draft_path, &hash, NULL) && annb_draft_publish(draft, NULL)) {
+    if (annb_draft_publish(draft, NULL) &&
+        annb_cache_hash_file(draft->path, draft->descriptor, &hash, NULL)) {
         annb_cache_put(entry_path, &(annb_cache_piece){&hash, sizeof hash}, 1);
     }
 }

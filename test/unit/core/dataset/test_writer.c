@@ -78,7 +78,7 @@ START_TEST(columns_are_kept_and_listed) {
     fixture_check_error(&error, ANNB_BAD_INPUT, "\"shop\", \"year\"");
     ck_assert(annb_dataset_read_column(dataset, "year", &values, NULL));
     ck_assert_uint_eq(values.bytes, 2 * sizeof *years);
-    ck_assert_mem_eq(values.data, years, values.bytes);
+    ck_assert_int_eq(memcmp(values.data, years, values.bytes), 0);
 }
 
 START_TEST(given_truth_is_stored_and_not_trusted) {
