@@ -32,6 +32,10 @@ multiply_tile(const uint8_t *panel, size_t steps, size_t first_row, const int32_
         for (size_t i = 0; i < count * TILE_VECTORS; i++) {
             const uint8_t *rows = tile + byte_panel_offset(steps, i % TILE_VECTORS * LANES, step);
             const int32_t *query = queries + i / TILE_VECTORS * words + 1;
+            if (count > 1 && i < TILE_VECTORS && i * LANES % BYTE_STRIP_ROWS == 0) {
+                /* The next panel arrives while this one is multiplied. One query has no time to spare. */
+                __builtin_prefetch(rows + byte_panel_bytes(steps), 0, 2);
+            }
             sums[i] = accumulate(sums[i], load_rows(rows), query + step * STEP_WORDS);
         }
     }

@@ -128,5 +128,5 @@ bool codes_write(code_table *codes, const exact_settings *settings, size_t first
 void codes_move(code_table *codes, size_t target, size_t source) {
     byte_panel_copy(codes_panel(codes, target), target % BYTE_PANEL_ROWS,
                     codes_panel(codes, source), source % BYTE_PANEL_ROWS, codes->steps);
-    put_summary(codes, target, codes_summary(codes, source));
+    put_summary(codes, target, panel_summary(codes_terms(codes, source), source % BYTE_PANEL_ROWS));
 }

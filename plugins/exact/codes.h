@@ -53,9 +53,7 @@ static inline panel_terms *codes_terms(const code_table *codes, size_t slot) {
     return (panel_terms *)(codes_panel(codes, slot) + byte_panel_bytes(codes->steps));
 }
 
-static inline code_summary codes_summary(const code_table *codes, size_t slot) {
-    const panel_terms *terms = codes_terms(codes, slot);
-    size_t row = slot % BYTE_PANEL_ROWS;
+static inline code_summary panel_summary(const panel_terms *terms, size_t row) {
     return (code_summary){terms->scale[row], terms->error[row], terms->squares[row],
                           terms->is_whole[row]};
 }

@@ -8,6 +8,21 @@ static ann_status status_of(bool had_memory, const char *purpose, ann_message *e
     return had_memory ? ANN_OK : ann_fail(error, ANN_OUT_OF_MEMORY, "no memory for %s", purpose);
 }
 
+static ann_status check_setup(const ann_setup *setup, ann_message *error) {
+    uint32_t metrics = setup->element == ANN_SETS   ? ANN_JACCARD
+                       : setup->element == ANN_BITS ? ANN_HAMMING | ANN_JACCARD
+                                                    : ANN_EUCLIDEAN | ANN_ANGULAR | ANN_IP;
+    if (!(setup->metric & metrics)) {
+        return ann_fail(error, ANN_UNSUPPORTED, "the metric does not apply to this element type");
+    }
+    if (!(setup->element & (ANN_BITS | ANN_SETS)) && setup->dimension > EXACT_MOST_DIMENSIONS) {
+        return ann_fail(error, ANN_UNSUPPORTED,
+                        "the vectors have %u dimensions, and the most is %d", setup->dimension,
+                        EXACT_MOST_DIMENSIONS);
+    }
+    return ANN_OK;
+}
+
 static ann_status create(const ann_setup *setup, void **index, ann_message *error) {
     exact_settings settings = {
         .metric = setup->metric,
@@ -17,8 +32,8 @@ static ann_status create(const ann_setup *setup, void **index, ann_message *erro
         .build_threads = setup->build_threads ? setup->build_threads : 1,
         .batch_threads = setup->batch_threads ? setup->batch_threads : 1,
     };
-    ann_status status = isa_choose(&settings.instruction_set, error);
-    if (status != ANN_OK) {
+    ann_status status = check_setup(setup, error);
+    if (status != ANN_OK || (status = isa_choose(&settings.instruction_set, error)) != ANN_OK) {
         return status;
     }
     *index = exact_create(&settings);

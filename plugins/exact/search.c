@@ -69,22 +69,31 @@ static void encode_queries(const chunk *work) {
     }
 }
 
+/* The slots of a panel that hold a row which passes the filter, among those of `rows`. */
+static uint64_t eligible(const chunk *work, size_t first_slot, uint64_t rows) {
+    size_t filled = work->store->count - first_slot;
+    rows &= filled < BYTE_PANEL_ROWS ? ((uint64_t)1 << filled) - 1 : UINT64_MAX;
+    for (uint64_t rest = work->filter ? rows : 0; rest; rest &= rest - 1) {
+        size_t row = (size_t)__builtin_ctzll(rest);
+        rows ^= (uint64_t)!store_passes(work->store, first_slot + row, work->filter) << row;
+    }
+    return rows;
+}
+
 static void take_survivors(const chunk *work, size_t query, size_t first_slot, uint64_t survivors,
                            const int32_t *dots) {
-    const row_store *store = work->store;
+    uint32_t metric = work->store->settings.metric;
+    const panel_terms *terms = codes_terms(&work->store->codes, first_slot);
     shortlist *list = &work->lists[query];
     code_summary summary = work->summaries[query];
     float old_limit = list->ceilings.limit;
     for (; survivors; survivors &= survivors - 1) {
-        size_t row = (size_t)__builtin_ctzll(survivors), slot = first_slot + row;
-        if (slot < store->count && store_passes(store, slot, work->filter)) {
-            code_summary code = codes_summary(&store->codes, slot);
-            shortlist_add(list, (uint32_t)slot,
-                          bound_key(store->settings.metric, summary, code, dots[row]));
-        }
+        size_t row = (size_t)__builtin_ctzll(survivors);
+        key_range key = bound_key(metric, summary, panel_summary(terms, row), dots[row]);
+        shortlist_add(list, (uint32_t)(first_slot + row), key);
     }
     if (list->ceilings.limit < old_limit) {
-        work->tests[query] = bound_test(store->settings.metric, summary, list->ceilings.limit);
+        work->tests[query] = bound_test(metric, summary, list->ceilings.limit);
     }
 }
 
@@ -102,7 +111,7 @@ static void screen_group(const chunk *work, size_t first, size_t slot) {
     uint32_t found = screen(codes_terms(codes, slot), dots, work->tests + first, count, survivors);
     for (; found; found &= found - 1) {
         size_t i = (size_t)__builtin_ctz(found);
-        take_survivors(work, first + i, slot, survivors[i], dots[i]);
+        take_survivors(work, first + i, slot, eligible(work, slot, survivors[i]), dots[i]);
     }
 }
 

@@ -4,6 +4,9 @@
 
 #include "common/isa.h"
 
+/* The integer sums of the screen and its allowances for rounding hold up to here. */
+enum { EXACT_MOST_DIMENSIONS = 65536 };
+
 typedef struct {
     uint32_t metric, element, dimension, column_count;
     unsigned build_threads, batch_threads; /* At least 1 */
