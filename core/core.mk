@@ -16,6 +16,6 @@ $(OUT)/annb-host: $(BUILD)/core/cli/main.o $(BUILD)/core.a
 	$(call link,$(CC),$(HOST_LIBRARIES))
 
 # The worker exports jemalloc, so that it serves the plugins too. A sanitizer brings its own.
-JEMALLOC := -Wl,--export-dynamic,--whole-archive -l:libjemalloc_pic.a -Wl,--no-whole-archive
+JEMALLOC := -Wl,--export-dynamic,--undefined=mallctl -l:libjemalloc_pic.a -static-libgcc
 $(OUT)/annb-worker: $(BUILD)/core/worker/main.o $(BUILD)/core.a
 	$(call link,$(CC),$(if $(SANITIZE),,$(JEMALLOC)) -ldl -lm)

@@ -1,0 +1,69 @@
+/* The commands that a worker takes, and the layout of what it writes into shared buffers.
+ *
+ * A command is a map with its name under "command" and the CPUs to run on under "cpus". The reply
+ * has an ann_status under "status", and "error" unless that is ANN_OK. Before it, the worker may
+ * send any number of {"progress": share done}. Times are in seconds.
+ *
+ *   load       path, definition, options                   -> the description
+ *   build      the fields of ann_setup, rows, ids, columns -> seconds, cpu_seconds, peak_growth
+ *   size                                                   -> memory_bytes, disk_bytes
+ *   configure  arguments                                   -> label
+ *   pass       queries, k, filter, batch, warm_up,         -> seconds, prepare_seconds,
+ *              answers, times                                 cpu_seconds, counters
+ *   window     queries, k, clients, duration, rate,        -> seconds, cpu_seconds, clock_seconds
+ *              sample_capacity, tallies
+ *   write      removed_ids, rows, ids, columns, done;      -> remove_seconds, insert_seconds
+ *              reader_cpus, turns and a window's keys
+ *   repair                                                 -> seconds
+ *   destroy */
+#ifndef ANNB_PROTOCOL_COMMANDS_H
+#define ANNB_PROTOCOL_COMMANDS_H
+
+#include <ann/base.h>
+
+#include "base/histogram.h"
+
+/* The worker finds its socket here, and its keeper the pipe whose end means "clean up". */
+enum { ANNB_CHANNEL_DESCRIPTOR = 3, ANNB_LIFELINE_DESCRIPTOR = 4 };
+
+/* The keeper exits with the worker's status, or with this plus the signal that ended it. */
+enum { ANNB_SIGNAL_STATUS = 128 };
+
+/* Rows in one call of `insert` or `remove`. */
+enum { ANNB_WRITE_BATCH = 500 };
+
+/* One for each query of a pass, in nanoseconds. */
+typedef struct {
+    uint64_t total, prepare;
+} annb_timing;
+
+/* An answer that a client of a window kept. */
+typedef struct {
+    uint64_t query;
+    /* During writes: how many rows had been inserted before it, and removed after it. */
+    uint32_t inserted, removed;
+    ann_id ids[];
+} annb_sample;
+
+/* What one client of a window did. Its samples follow it. */
+typedef struct {
+    uint64_t completed;
+    uint64_t unfinished; /* Fell due, but the window closed first */
+    uint64_t stale;      /* Ids whose removal had finished before their query began */
+    annb_histogram latencies;
+} annb_tally;
+
+static inline size_t annb_sample_bytes(size_t k) {
+    return sizeof(annb_sample) + k * sizeof(ann_id);
+}
+
+/* A whole number of pages, so that clients share no cache line. */
+static inline size_t annb_tally_bytes(size_t sample_capacity, size_t k) {
+    return (sizeof(annb_tally) + sample_capacity * annb_sample_bytes(k) + 4095) / 4096 * 4096;
+}
+
+static inline annb_sample *annb_tally_sample(annb_tally *tally, size_t position, size_t k) {
+    return (annb_sample *)((char *)(tally + 1) + position * annb_sample_bytes(k));
+}
+
+#endif

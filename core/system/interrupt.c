@@ -1,0 +1,61 @@
+/* Takes signals on a thread of their own, where any code may run. */
+#include "system/interrupt.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "base/draft.h"
+
+static sigset_t stop_signals;
+static int event = -1;
+static atomic_bool is_deferred;
+static atomic_bool is_requested;
+
+static void *await_signals(void *unused) {
+    int number = 0;
+    while (sigwait(&stop_signals, &number) == 0 && is_deferred &&
+           !atomic_exchange(&is_requested, true)) {
+        eventfd_write(event, 1);
+    }
+    annb_console_clear_status();
+    annb_draft_abandon_all();
+    _exit(ANNB_INTERRUPTED);
+}
+
+void annb_interrupt_install(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigemptyset(&stop_signals);
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        /* nohup ignores SIGHUP, and means it. */
+        struct sigaction inherited;
+        sigaction(numbers[i], NULL, &inherited);
+        if (numbers[i] != SIGHUP || inherited.sa_handler != SIG_IGN) {
+            sigaddset(&stop_signals, numbers[i]);
+        }
+    }
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    /* A file-size limit is then an error like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    event = eventfd(0, EFD_CLOEXEC);
+    g_thread_unref(g_thread_new("signals", await_signals, NULL));
+}
+
+void annb_interrupt_defer(bool deferred) {
+    is_deferred = deferred;
+}
+
+int annb_interrupt_descriptor(void) {
+    return event;
+}
+
+bool annb_interrupt_check(GError **error) {
+    if (is_requested) {
+        annb_error_set(error, ANNB_INTERRUPTED, "interrupted; the same command goes on from here");
+        return false;
+    }
+    return true;
+}

@@ -1,0 +1,130 @@
+/* Reads the kernel's accounts in /proc. */
+#include "system/usage.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LINE_BYTES = 4608 }; /* Above PATH_MAX, since a line of smaps ends with a path */
+
+void annb_usage_exempt(const annb_buffer *buffer) {
+    /* "Shared and left out of core dumps" shows in smaps, whatever the file is called there. */
+    size_t lead = buffer->offset % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)buffer->data - lead, lead + buffer->bytes, MADV_DONTDUMP);
+}
+
+/* The bytes on a line such as "Pss:  12 kB", or 0 if it is another field's. */
+static uint64_t field_bytes(const char *line, const char *field) {
+    size_t length = strlen(field);
+    bool matches = strncmp(line, field, length) == 0 && line[length] == ':';
+    return matches ? 1024 * strtoull(line + length + 1, NULL, 10) : 0;
+}
+
+uint64_t annb_usage_proportional(pid_t process) {
+    FILE *mappings = annb_process_open(process, "smaps");
+    if (!mappings) {
+        return 0;
+    }
+    uint64_t total = 0;
+    uint64_t mapping = 0;
+    for (char line[LINE_BYTES]; fgets(line, sizeof line, mappings);) {
+        mapping += field_bytes(line, "Pss") + field_bytes(line, "SwapPss") +
+                   field_bytes(line, "Private_Hugetlb");
+        if (strncmp(line, "VmFlags:", 8) == 0) {
+            total += strstr(line, " ms") && strstr(line, " dd") ? 0 : mapping;
+            mapping = 0;
+        }
+    }
+    fclose(mappings);
+    return total;
+}
+
+uint64_t annb_usage_status(pid_t process, const char *field) {
+    FILE *status = annb_process_open(process, "status");
+    if (!status) {
+        return 0;
+    }
+    uint64_t bytes = 0;
+    for (char line[LINE_BYTES]; !bytes && fgets(line, sizeof line, status);) {
+        bytes = field_bytes(line, field);
+    }
+    fclose(status);
+    return bytes;
+}
+
+bool annb_usage_reset_peak(void) {
+    int descriptor = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+        return false;
+    }
+    bool reset = write(descriptor, "5", 1) == 1;
+    close(descriptor);
+    return reset;
+}
+
+/* Sums, as seconds, those of a line's words whose bit is set in `wanted`. */
+static double sum_ticks(char *words, unsigned wanted) {
+    double ticks = 0;
+    char *rest = NULL;
+    for (char *word = strtok_r(words, " ", &rest); word && wanted; wanted >>= 1) {
+        ticks += wanted & 1 ? strtod(word, NULL) : 0;
+        word = strtok_r(NULL, " ", &rest);
+    }
+    return ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+double annb_usage_cpu_seconds(pid_t process, bool with_own) {
+    enum {
+        OWN = 3 << 12,
+        CHILDREN = 3 << 14
+    }; /* Fields, counted from the name's closing bracket */
+    FILE *stat = annb_process_open(process, "stat");
+    if (!stat) {
+        return 0;
+    }
+    char line[LINE_BYTES];
+    char *after_name = fgets(line, sizeof line, stat) ? strrchr(line, ')') : NULL;
+    fclose(stat);
+    return after_name ? sum_ticks(after_name, CHILDREN | (with_own ? OWN : 0)) : 0;
+}
+
+static bool lists_cpu(const ann_value *cpus, long number) {
+    ANNB_EACH(cpu, cpus) {
+        if (cpu->as.integer == number) {
+            return true;
+        }
+    }
+    return !cpus;
+}
+
+double annb_usage_busy_seconds(const ann_value *cpus) {
+    enum { USER_NICE_SYSTEM = 0x7 << 1, STEAL = 1 << 8 };
+    FILE *stat = fopen("/proc/stat", "re");
+    if (!stat) {
+        return 0;
+    }
+    double seconds = 0;
+    for (char line[LINE_BYTES]; fgets(line, sizeof line, stat) && strncmp(line, "cpu", 3) == 0;) {
+        if (isdigit((unsigned char)line[3]) && lists_cpu(cpus, strtol(line + 3, NULL, 10))) {
+            seconds += sum_ticks(line, USER_NICE_SYSTEM | STEAL);
+        }
+    }
+    fclose(stat);
+    return seconds;
+}
+
+static _Thread_local uint64_t disk_total; /* nftw passes no context */
+
+static int add_file(const char *path, const struct stat *file, int kind, struct FTW *position) {
+    disk_total += kind == FTW_F ? 512 * (uint64_t)file->st_blocks : 0;
+    return 0;
+}
+
+uint64_t annb_usage_disk(const char *folder) {
+    disk_total = 0;
+    nftw(folder, add_file, 16, FTW_PHYS);
+    return disk_total;
+}

@@ -1,0 +1,26 @@
+/* The memory and CPU time that processes use. None of it needs a privilege, or GLib. */
+#ifndef ANNB_SYSTEM_USAGE_H
+#define ANNB_SYSTEM_USAGE_H
+
+#include "base/buffer.h"
+#include "system/process.h"
+
+/* Marks a mapping as the host's, so that annb_usage_proportional leaves it out. */
+void annb_usage_exempt(const annb_buffer *buffer);
+
+/* Proportional set size in bytes, swap included. It walks the page tables, which takes time. */
+uint64_t annb_usage_proportional(pid_t process);
+/* A size in /proc/PID/status, such as "VmRSS", in bytes. It costs microseconds. */
+uint64_t annb_usage_status(pid_t process, const char *field);
+/* Restarts "VmHWM" of this process from its present size. */
+bool annb_usage_reset_peak(void);
+
+/* Of the children that a process has waited for, and its own if asked, to the clock tick. */
+double annb_usage_cpu_seconds(pid_t process, bool with_own);
+/* For how long these CPUs, or all for NULL, have been at work since boot. */
+double annb_usage_busy_seconds(const ann_value *cpus);
+
+/* The disk space that the files in a folder take. */
+uint64_t annb_usage_disk(const char *folder);
+
+#endif

@@ -1,0 +1,66 @@
+/* annb-worker: holds one plugin and one index, and does what the supervisor commands. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "worker/channel.h"
+#include "worker/keeper.h"
+#include "worker/worker.h"
+
+static const struct {
+    const char *name;
+    annb_worker_command *run;
+} commands[] = {
+    {"load", annb_worker_load},       {"build", annb_worker_build},
+    {"size", annb_worker_size},       {"configure", annb_worker_configure},
+    {"pass", annb_worker_pass},       {"window", annb_worker_window},
+    {"write", annb_worker_write},     {"repair", annb_worker_repair},
+    {"destroy", annb_worker_destroy},
+};
+
+static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value *reply,
+                           ann_message *error) {
+    /* Every time, since a plugin may have moved its threads. */
+    annb_value_clear(&worker->cpus);
+    worker->cpus = annb_value_copy(ann_find(&command->body, "cpus"));
+    annb_worker_pin(worker);
+    for (size_t i = 0; i < ANN_COUNT(commands); i++) {
+        if (annb_value_is_text(ann_find(&command->body, "command"), commands[i].name)) {
+            return commands[i].run(worker, command, reply, error);
+        }
+    }
+    return ann_fail(error, ANN_FAILED, "annb-worker does not belong to this annb-host");
+}
+
+static bool serve(annb_worker *worker) {
+    annb_auto_message command = {0};
+    if (!annb_message_receive(ANNB_CHANNEL_DESCRIPTOR, &command)) {
+        return false;
+    }
+    annb_auto_message reply = {.body = annb_value_map()};
+    ann_message error = {"the plugin gave no cause"};
+    ann_status status = dispatch(worker, &command, &reply.body, &error);
+    annb_put_integer(&reply.body, "status", status);
+    if (status != ANN_OK) {
+        error.text[sizeof error.text - 1] = '\0';
+        annb_put_text(&reply.body, "error", error.text);
+    }
+    fflush(NULL);
+    return annb_channel_send(&reply);
+}
+
+int main(void) {
+    if (fcntl(ANNB_CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(ANNB_LIFELINE_DESCRIPTOR, F_SETFD, FD_CLOEXEC) != 0) {
+        fputs("annb-worker is started by annb-host; see annb-host --help\n", stderr);
+        return 2;
+    }
+    static annb_worker worker;
+    worker.scratch_folder = annb_keeper_start();
+    /* So that the last lines before a crash reach the record. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    while (serve(&worker)) {
+    }
+    /* A plugin's exit handlers could hang, and its threads may still run. */
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,172 @@
+/* A pass: every query once, singly or as a batch, with every answer kept. */
+#include <stdlib.h>
+
+#include "worker/asker.h"
+#include "worker/crew.h"
+
+enum { MOST_COUNTERS = 32, SHARED_CHUNK = 8 };
+
+typedef struct {
+    const annb_asker *asker;
+    uint64_t count;
+    ann_id *answers;
+    annb_timing *timings;
+    bool warm_up;
+    atomic_uint_fast64_t next_query;
+    uint64_t counted[MOST_COUNTERS];
+} pass;
+
+/* Called before and after the timed part, which leaves the difference. */
+static void read_counters(pass *run) {
+    const annb_worker *worker = run->asker->worker;
+    if (!worker->counters.read || worker->counters.count > MOST_COUNTERS) {
+        return;
+    }
+    for (uint32_t i = 0; i < worker->counters.count; i++) {
+        run->counted[i] = -run->counted[i];
+    }
+    for (size_t client = 0; client < worker->client_count; client++) {
+        uint64_t totals[MOST_COUNTERS] = {0};
+        worker->counters.read(worker->clients[client], totals);
+        for (uint32_t i = 0; i < worker->counters.count; i++) {
+            run->counted[i] += totals[i];
+        }
+    }
+}
+
+/* One clock read ends a query and begins the next, so the latencies add up to the pass. */
+static ann_status ask_each(pass *run, void *client, uint64_t first, uint64_t end,
+                           ann_message *error) {
+    const annb_asker *asker = run->asker;
+    uint64_t before = annb_clock_now();
+    for (uint64_t i = first; i < end; i++) {
+        uint64_t prepared = before;
+        ann_status status =
+            annb_asker_ask(asker, client, i, run->answers + i * asker->k, &prepared, error);
+        uint64_t after = annb_clock_now();
+        if (status != ANN_OK) {
+            return status;
+        }
+        run->timings[i] = (annb_timing){after - before, prepared - before};
+        before = after;
+    }
+    return ANN_OK;
+}
+
+static ann_status ask_batch(pass *run, void *client, uint64_t first, uint64_t end,
+                            ann_message *error) {
+    const ann_plugin_v1 *plugin = &run->asker->worker->plugin;
+    uint32_t k = run->asker->k;
+    ann_vectors queries = ann_slice(&run->asker->queries.vectors, first, end - first);
+    if (plugin->prepare_query) {
+        uint64_t start = annb_clock_now();
+        ann_status status = plugin->prepare_query(client, &queries, k, error);
+        run->timings[0].prepare = annb_clock_now() - start;
+        if (status != ANN_OK) {
+            return status;
+        }
+    }
+    return plugin->batch_query(client, &queries, k, run->answers + first * k, error);
+}
+
+static ann_status run_alone(pass *run, bool batch, ann_value *reply, ann_message *error) {
+    void *client = run->asker->worker->clients[0];
+    size_t id_count = run->count * run->asker->k;
+    annb_asker_blank(run->answers, id_count);
+    if (run->warm_up) {
+        uint64_t first = run->count - annb_asker_warm_up_count(run->asker);
+        ann_status status = batch ? ask_batch(run, client, first, run->count, error)
+                                  : annb_asker_warm_up(run->asker, client, run->answers, error);
+        if (status != ANN_OK) {
+            return status;
+        }
+        annb_asker_blank(run->answers, id_count);
+    }
+    read_counters(run);
+    uint64_t cpu_start = annb_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t start = annb_clock_now();
+    ann_status status = (batch ? ask_batch : ask_each)(run, client, 0, run->count, error);
+    annb_put_real(reply, "seconds", annb_clock_since(start));
+    annb_put_real(reply, "cpu_seconds",
+                  annb_clock_seconds(annb_clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_start));
+    return status;
+}
+
+static ann_status stand_by(annb_crew *crew, size_t member, void *context, ann_message *error) {
+    return ANN_OK;
+}
+
+static ann_status take_queries(annb_crew *crew, size_t member, void *context, ann_message *error) {
+    pass *run = context;
+    void *client = run->asker->worker->clients[member];
+    ann_status status = ANN_OK;
+    while (status == ANN_OK && !*annb_crew_stop_flag(crew)) {
+        uint64_t first = atomic_fetch_add(&run->next_query, SHARED_CHUNK);
+        if (first >= run->count) {
+            break;
+        }
+        uint64_t end = first + SHARED_CHUNK < run->count ? first + SHARED_CHUNK : run->count;
+        status = ask_each(run, client, first, end, error);
+    }
+    return status;
+}
+
+static ann_status run_shared(pass *run, size_t clients, ann_value *reply, ann_message *error) {
+    const annb_worker *worker = run->asker->worker;
+    for (size_t i = 0; run->warm_up && i < clients; i++) {
+        ann_status status = annb_asker_warm_up(run->asker, worker->clients[i], run->answers, error);
+        if (status != ANN_OK) {
+            return status;
+        }
+    }
+    annb_asker_blank(run->answers, run->count * run->asker->k);
+    read_counters(run);
+    annb_crew *crew = annb_crew_start(clients, &worker->cpus, stand_by, take_queries, run);
+    return crew ? annb_crew_finish(crew, reply, error) : annb_worker_fail("start clients", error);
+}
+
+static void report(pass *run, size_t clients, ann_value *reply) {
+    const ann_counters_v1 *counters = &run->asker->worker->counters;
+    uint64_t preparing = 0;
+    for (uint64_t i = 0; i < run->count; i++) {
+        preparing += run->timings[i].prepare;
+    }
+    annb_put_real(reply, "prepare_seconds", annb_clock_seconds(preparing) / (double)clients);
+    read_counters(run);
+    ann_value *totals = annb_value_put(reply, "counters", annb_value_map());
+    for (uint32_t i = 0; counters->count <= MOST_COUNTERS && i < counters->count; i++) {
+        annb_put_integer(totals, counters->names[i], (int64_t)run->counted[i]);
+    }
+}
+
+ann_status annb_worker_pass(annb_worker *worker, annb_message *command, ann_value *reply,
+                            ann_message *error) {
+    annb_auto_asker asker = {0};
+    annb_auto_buffer answers = {0};
+    annb_auto_buffer times = {0};
+    if (!annb_asker_map(&asker, worker, command) ||
+        !annb_message_map_buffer(command, "answers", true, &answers) ||
+        !annb_message_map_buffer(command, "times", true, &times)) {
+        return annb_worker_fail("map the queries", error);
+    }
+    memset(times.data, 0, times.bytes);
+    pass run = {
+        .asker = &asker,
+        .count = asker.queries.vectors.count,
+        .answers = answers.data,
+        .timings = times.data,
+        .warm_up = ann_integer(&command->body, "warm_up"),
+    };
+    bool batch = ann_integer(&command->body, "batch");
+    bool own_batch = batch && worker->plugin.batch_query && !asker.is_filtered;
+    size_t clients = batch && !own_batch && worker->plugin.open_client ? worker->cpus.count : 1;
+    ann_status status = annb_worker_open_clients(worker, clients, error);
+    if (status == ANN_OK) {
+        status = clients > 1 ? run_shared(&run, clients, reply, error)
+                             : run_alone(&run, own_batch, reply, error);
+    }
+    if (status == ANN_OK) {
+        report(&run, clients, reply);
+    }
+    return status;
+}

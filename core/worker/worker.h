@@ -1,0 +1,45 @@
+/* The state of annb-worker, and its commands: see protocol/commands.h. */
+#ifndef ANNB_WORKER_WORKER_H
+#define ANNB_WORKER_WORKER_H
+
+#include "protocol/commands.h"
+#include "protocol/message.h"
+
+typedef struct {
+    const char *scratch_folder;
+    ann_value cpus;
+
+    /* Copies at this host's sizes, so that what an older plugin lacks is zero. */
+    ann_plugin_v1 plugin;
+    ann_filter_v1 filter;
+    ann_mutate_v1 mutate;
+    ann_counters_v1 counters;
+
+    ann_value definition;
+    ann_value build_command; /* Holds what `setup` points to */
+    ann_setup setup;
+    void *index;
+    bool is_created;
+
+    void **clients;
+    size_t client_count;
+} annb_worker;
+
+/* Each adds its results to `reply`. */
+typedef ann_status annb_worker_command(annb_worker *worker, annb_message *command, ann_value *reply,
+                                       ann_message *error);
+annb_worker_command annb_worker_load, annb_worker_build, annb_worker_size, annb_worker_configure,
+    annb_worker_pass, annb_worker_window, annb_worker_write, annb_worker_repair,
+    annb_worker_destroy;
+
+/* Makes sure that this many clients are open. */
+ann_status annb_worker_open_clients(annb_worker *worker, size_t count, ann_message *error);
+void annb_worker_close_clients(annb_worker *worker);
+
+/* Holds every thread and child process to the worker's CPUs. */
+void annb_worker_pin(const annb_worker *worker);
+
+/* The error for a system call that failed just now. */
+ann_status annb_worker_fail(const char *activity, ann_message *error);
+
+#endif
