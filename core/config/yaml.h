@@ -1,0 +1,25 @@
+/* YAML as a value tree that remembers its lines. */
+#ifndef ANNB_CONFIG_YAML_H
+#define ANNB_CONFIG_YAML_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+typedef struct {
+    char *origin; /* A file's path, or an option's name */
+    ann_value root;
+    ann_value lines; /* Mirrors `root`: a node's line, then the same for each of its items */
+} annb_yaml;
+
+annb_yaml *annb_yaml_parse(const char *origin, const char *text, size_t length, GError **error);
+annb_yaml *annb_yaml_load(const char *path, GError **error);
+/* For short text whose lines do not matter. */
+bool annb_yaml_value(const char *origin, const char *text, ann_value *value, GError **error);
+
+/* "FILE:LINE" of a node of the tree; for an item of a map, that of its key. */
+char *annb_yaml_locate(const annb_yaml *yaml, const ann_value *node);
+
+void annb_yaml_free(annb_yaml *yaml);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_yaml, annb_yaml_free)
+
+#endif
