@@ -1,0 +1,15 @@
+/* The manifest: what a run ran on and how it was asked for, in RESULTS/manifests/ID.json. */
+#ifndef ANNB_RESULTS_MANIFEST_H
+#define ANNB_RESULTS_MANIFEST_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+/* A map with a new `id`, the time, the machine and the host's own build. The caller adds to it. */
+ann_value annb_manifest_new(void);
+bool annb_manifest_save(const ann_value *manifest, const char *results, GError **error);
+
+/* The present, in UTC, as text that sorts by time. */
+ann_value annb_manifest_timestamp(void);
+
+#endif

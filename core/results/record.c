@@ -1,0 +1,115 @@
+/* Fields, flags and statuses. */
+#include "results/record.h"
+
+#include <math.h>
+
+#include "base/json.h"
+
+GQuark annb_status_domain(void) {
+    return g_quark_from_static_string("annb-point");
+}
+
+const char *annb_status_name(annb_status status) {
+    static const char *const names[] = {"ok",      "failed",        "crashed",
+                                        "timeout", "out_of_memory", "unsupported"};
+    return names[status];
+}
+
+annb_record annb_record_new(void) {
+    static const char *const contract[] = {
+        "algorithm",   "dataset",       "k",         "workload",   "profile",     "args",
+        "query_args",  "file",          "status",    "error",      "recall",      "recall_annb",
+        "qps",         "p50_ms",        "p95_ms",    "p99_ms",     "p999_ms",     "build_s",
+        "index_bytes", "peak_bytes",    "clients",   "efficiency", "selectivity", "churn",
+        "rate",        "short_results", "index_used"};
+    annb_record record = {.fields = annb_value_map()};
+    for (size_t i = 0; i < ANN_COUNT(contract); i++) {
+        annb_value_add(&record.fields, contract[i], annb_value_null());
+    }
+    annb_value_add(&record.fields, "flags", annb_value_list());
+    annb_value_add(&record.fields, "evidence", annb_value_map());
+    return record;
+}
+
+void annb_record_clear(annb_record *record) {
+    annb_value_clear(&record->fields);
+    for (; record->array_count > 0; record->array_count--) {
+        g_free(record->arrays[record->array_count - 1].data);
+    }
+}
+
+void *annb_record_add_array(annb_record *record, const char *name, annb_array_type type,
+                            uint64_t rows, uint64_t columns, GError **error) {
+    g_assert(record->array_count < ANNB_MOST_ARRAYS);
+    void *data = g_try_malloc_n(MAX(rows, 1) * MAX(columns, 1), type == ANNB_ARRAY_UINT64 ? 8 : 4);
+    if (!data) {
+        (void)annb_fail(error, "out of memory for the array '%s' of a record", name);
+        return NULL;
+    }
+    record->arrays[record->array_count++] = (annb_array){name, type, rows, columns, data};
+    return data;
+}
+
+void annb_record_put_figure(annb_record *record, const char *key, double figure) {
+    annb_value_put(&record->fields, key,
+                   isfinite(figure) ? annb_value_real(figure) : annb_value_null());
+}
+
+double annb_record_figure(const ann_value *fields, const char *key) {
+    return annb_value_number(ann_find(fields, key));
+}
+
+void annb_record_flag(annb_record *record, const char *flag, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *evidence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    ann_value *flags = (ann_value *)ann_find(&record->fields, "flags");
+    if (!annb_value_contains(flags, flag)) {
+        annb_value_append(flags, annb_value_text(flag));
+    }
+    annb_put_text((ann_value *)ann_find(&record->fields, "evidence"), flag, evidence);
+}
+
+void annb_record_absorb(annb_record *record, const ann_value *fields) {
+    ANNB_EACH(field, fields) {
+        if (field->type != ANN_NULL && strcmp(field->key, "flags") != 0 &&
+            strcmp(field->key, "evidence") != 0) {
+            annb_put_copy(&record->fields, field->key, field);
+        }
+    }
+    ANNB_EACH(finding, ann_find(fields, "evidence")) {
+        annb_record_flag(record, finding->key, "%s", finding->as.text);
+    }
+}
+
+bool annb_record_has_status(const ann_value *fields, annb_status status) {
+    return annb_value_is_text(ann_find(fields, "status"), annb_status_name(status));
+}
+
+bool annb_record_has_failed(const ann_value *fields) {
+    return !annb_record_has_status(fields, ANNB_STATUS_OK) &&
+           !annb_record_has_status(fields, ANNB_STATUS_UNSUPPORTED);
+}
+
+bool annb_record_is_ranked(const ann_value *fields) {
+    const ann_value *index_used = ann_find(fields, "index_used");
+    return annb_record_has_status(fields, ANNB_STATUS_OK) &&
+           !(annb_value_is(index_used, ANN_BOOLEAN) && !index_used->as.integer);
+}
+
+char *annb_record_label(const ann_value *fields) {
+    static const char *const keys[] = {"args",        "query_args", "clients", "filter_column",
+                                       "selectivity", "churn",      "stage",   "rate"};
+    GString *label = g_string_new(NULL);
+    for (size_t i = 0; i < ANN_COUNT(keys); i++) {
+        const ann_value *value = ann_find(fields, keys[i]);
+        bool is_arguments = g_str_has_suffix(keys[i], "args");
+        g_autofree char *text = value && value->type != ANN_NULL ? annb_json_label(value) : NULL;
+        if (text && *text) {
+            g_string_append_printf(label, "%s%s%s%s", label->len ? " " : "",
+                                   is_arguments ? "" : keys[i], is_arguments ? "" : "=", text);
+        }
+    }
+    return g_string_free(label, FALSE);
+}

@@ -1,0 +1,70 @@
+/* The record of one measured point: a map of fields, and the raw arrays behind them. */
+#ifndef ANNB_RESULTS_RECORD_H
+#define ANNB_RESULTS_RECORD_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+enum { ANNB_RECORD_FORMAT = 1, ANNB_MOST_ARRAYS = 8 };
+
+typedef enum {
+    ANNB_STATUS_OK,
+    ANNB_STATUS_FAILED,
+    ANNB_STATUS_CRASHED,
+    ANNB_STATUS_TIMEOUT,
+    ANNB_STATUS_OUT_OF_MEMORY,
+    ANNB_STATUS_UNSUPPORTED,
+} annb_status;
+
+/* The domain of errors that end a point and not the run. Their code is an annb_status. */
+GQuark annb_status_domain(void);
+const char *annb_status_name(annb_status status);
+#define annb_point_fail(error, status, ...)                                                        \
+    (g_set_error(error, annb_status_domain(), status, __VA_ARGS__), false)
+
+typedef enum { ANNB_ARRAY_INT32, ANNB_ARRAY_FLOAT32, ANNB_ARRAY_UINT64 } annb_array_type;
+
+typedef struct {
+    const char *name;
+    annb_array_type type;
+    uint64_t rows, columns; /* No columns for an array of one dimension */
+    void *data;
+} annb_array;
+
+typedef struct {
+    ann_value fields;
+    annb_array arrays[ANNB_MOST_ARRAYS];
+    size_t array_count;
+} annb_record;
+
+#define annb_auto_record __attribute__((cleanup(annb_record_clear))) annb_record
+
+/* It starts with every field that scripts may rely on, all null. */
+annb_record annb_record_new(void);
+void annb_record_clear(annb_record *record);
+
+/* Room for an array that is stored with the record. `name` is a literal. NULL without memory. */
+void *annb_record_add_array(annb_record *record, const char *name, annb_array_type type,
+                            uint64_t rows, uint64_t columns, GError **error);
+
+/* What is not finite was not measured, and becomes null. */
+void annb_record_put_figure(annb_record *record, const char *key, double figure);
+/* NaN for null. */
+double annb_record_figure(const ann_value *fields, const char *key);
+
+/* Adds a validity finding to `flags`, and its evidence to `evidence`. */
+void annb_record_flag(annb_record *record, const char *flag, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Takes over the figures and flags among another record's fields. */
+void annb_record_absorb(annb_record *record, const ann_value *fields);
+
+bool annb_record_has_status(const ann_value *fields, annb_status status);
+/* Whether its status is neither ok nor unsupported. */
+bool annb_record_has_failed(const ann_value *fields);
+/* Whether it may stand on a frontier: it is ok, and no scan took the place of its index. */
+bool annb_record_is_ranked(const ann_value *fields);
+/* Its arguments and whatever else sets it apart within its series: "M=16 ef=40 clients=4". */
+char *annb_record_label(const ann_value *fields);
+
+#endif

@@ -1,0 +1,123 @@
+/* The fields are one JSON attribute. Beside it stand the attributes that ann-benchmarks reads. */
+#include "results/record_file.h"
+
+#include "base/draft.h"
+#include "base/hdf5.h"
+#include "base/json.h"
+
+/* Not every build of HDF5 is safe for threads. */
+static GMutex hdf5_lock;
+
+bool annb_record_file_is_portable(const ann_value *fields) {
+    return annb_record_is_ranked(fields) && !ann_integer(fields, "subset") &&
+           annb_value_is_text(ann_find(fields, "workload"), "search");
+}
+
+static void put_portable_attributes(ann_value *attributes, const ann_value *fields) {
+    const char *series = ann_text(fields, "series");
+    g_autofree char *arguments = annb_record_label(fields);
+    g_autofree char *name = g_strdup_printf("%s(%s)", series, arguments);
+    const char *label = ann_text(fields, "label");
+    annb_put_text(attributes, "algo", series);
+    annb_put_text(attributes, "name", label && *label ? label : name);
+    annb_put_copy(attributes, "dataset", ann_find(fields, "dataset"));
+    annb_put_copy(attributes, "distance", ann_find(fields, "metric"));
+    annb_put_boolean(attributes, "batch_mode", ann_integer(fields, "batch"));
+    annb_put_boolean(attributes, "expect_extra", false);
+    annb_put_integer(attributes, "count", ann_integer(fields, "k"));
+    annb_put_integer(attributes, "run_count", ann_integer(fields, "runs"));
+    annb_put_real(attributes, "best_search_time",
+                  (1 - ann_real(fields, "prepare_share")) / ann_real(fields, "qps"));
+    annb_put_real(attributes, "build_time", ann_real(fields, "build_s"));
+    annb_put_real(attributes, "index_size", ann_real(fields, "index_bytes") / 1024);
+    annb_put_real(attributes, "candidates", ann_real(fields, "candidates"));
+    if (annb_value_is_number(ann_find(fields, "distcomps"))) {
+        /* It divides by the queries of all runs. */
+        annb_put_real(attributes, "dist_comps",
+                      ann_real(fields, "distcomps") * ann_real(fields, "queries") *
+                          ann_real(fields, "runs"));
+    }
+}
+
+static bool fill(hid_t file, const annb_record *record) {
+    annb_auto_value attributes = annb_value_map();
+    g_autofree char *json = annb_json_write(&record->fields, ANNB_JSON_LINE);
+    annb_put_integer(&attributes, "annb_format", ANNB_RECORD_FORMAT);
+    annb_put_text(&attributes, "annb_record", json);
+    if (annb_record_file_is_portable(&record->fields)) {
+        put_portable_attributes(&attributes, &record->fields);
+    }
+    const hid_t types[] = {H5T_NATIVE_INT32, H5T_NATIVE_FLOAT, H5T_NATIVE_UINT64};
+    bool filled = annb_hdf5_put_attributes(file, &attributes);
+    for (size_t i = 0; filled && i < record->array_count; i++) {
+        const annb_array *array = &record->arrays[i];
+        filled = annb_hdf5_put_array(file, array->name, types[array->type], array->rows,
+                                     array->columns, array->data);
+    }
+    return filled;
+}
+
+/* Made in memory, since HDF5 cannot close a file cleanly once the disk is full. */
+static void *make_image(const annb_record *record, ssize_t *bytes, GError **error) {
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&hdf5_lock);
+    annb_auto_hid access = annb_hdf5_access();
+    H5Pset_fapl_core(access, 1 << 20, false);
+    /* The driver first tries to open a real file of this name, which cannot exist. */
+    annb_auto_hid file = H5Fcreate("/dev/null/record", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    g_autofree void *image = NULL;
+    if (file < 0 || !fill(file, record) || H5Fflush(file, H5F_SCOPE_LOCAL) < 0 ||
+        (*bytes = H5Fget_file_image(file, NULL, 0)) < 0 || !(image = g_try_malloc(*bytes)) ||
+        H5Fget_file_image(file, image, *bytes) < 0) {
+        g_autofree char *cause = annb_hdf5_cause();
+        (void)annb_fail(error, "cannot lay out a record in memory: %s", cause);
+        return NULL;
+    }
+    return g_steal_pointer(&image);
+}
+
+bool annb_record_file_write(const annb_record *record, const char *path, GError **error) {
+    ssize_t bytes = 0;
+    g_autofree void *image = make_image(record, &bytes, error);
+    return image && annb_draft_save(path, image, (size_t)bytes, error);
+}
+
+static bool read_json(const char *path, ann_value *json, GError **error) {
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&hdf5_lock);
+    annb_auto_hid access = annb_hdf5_access();
+    annb_auto_hid file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    if (file < 0) {
+        g_autofree char *cause = annb_hdf5_cause();
+        return annb_refuse(error, "%s", cause);
+    }
+    annb_auto_value format = annb_hdf5_attribute(file, "annb_format");
+    *json = annb_hdf5_attribute(file, "annb_record");
+    if (format.type != ANN_INTEGER || json->type != ANN_TEXT) {
+        return annb_refuse(error, "not a record of annb");
+    }
+    return format.as.integer <= ANNB_RECORD_FORMAT ||
+           annb_refuse(error, "its format, %d, needs a later annb", (int)format.as.integer);
+}
+
+static bool check_fields(const ann_value *fields, GError **error) {
+    static const char *const texts[] = {"algorithm", "series", "dataset", "workload",
+                                        "status",    "curve",  "identity"};
+    for (size_t i = 0; i < ANN_COUNT(texts); i++) {
+        if (!ann_text(fields, texts[i])) {
+            return annb_refuse(error, "the record lacks '%s'", texts[i]);
+        }
+    }
+    return true;
+}
+
+bool annb_record_file_read(const char *path, ann_value *fields, GError **error) {
+    annb_auto_value json = annb_value_null();
+    annb_auto_value read = annb_value_null();
+    if (!read_json(path, &json, error) || !annb_json_read(json.as.text, &read, error) ||
+        !check_fields(&read, error)) {
+        g_prefix_error(error, "%s: ", path);
+        return false;
+    }
+    annb_put_text(&read, "file", path);
+    *fields = annb_value_take(&read);
+    return true;
+}

@@ -1,0 +1,145 @@
+/* Names record files, and finds them again by identity. */
+#include "results/store.h"
+
+#include <unistd.h>
+
+#include "base/console.h"
+#include "results/record_file.h"
+
+enum { LONGEST_NAME = 80, CURVE_DIGITS = 8 };
+
+struct annb_store {
+    char *folder;
+    GMutex lock;
+    GHashTable *listed; /* Folders of series */
+    GHashTable *paths;  /* "IDENTITY" or "IDENTITY.failed", to the file's path */
+    GHashTable *shown;  /* A series' folder, to the curve whose files end in .hdf5 there */
+    GRegex *file_name;
+};
+
+static GHashTable *new_text_table(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+annb_store *annb_store_new(const char *folder) {
+    annb_store *store = g_new0(annb_store, 1);
+    store->folder = g_strdup(folder);
+    store->listed = new_text_table();
+    store->paths = new_text_table();
+    store->shown = new_text_table();
+    store->file_name = g_regex_new(
+        "^[^.].*\\.(?<curve>[0-9a-f]{8})\\.(?<key>[0-9a-f]{32}(\\.failed)?)\\.(hdf5|h5)$",
+        G_REGEX_RAW, 0, NULL);
+    return store;
+}
+
+void annb_store_free(annb_store *store) {
+    g_free(store->folder);
+    g_hash_table_unref(store->listed);
+    g_hash_table_unref(store->paths);
+    g_hash_table_unref(store->shown);
+    g_regex_unref(store->file_name);
+    g_free(store);
+}
+
+/* One plain part of a path. Names that collide here stay apart by their identity. */
+static char *plain_name(const char *text) {
+    char *name = g_strndup(*text ? text : "default", LONGEST_NAME);
+    g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.=@#()", '_');
+    name[0] = name[0] == '.' || name[0] == '-' ? '_' : name[0];
+    return name;
+}
+
+static char *series_folder(const annb_store *store, const ann_value *fields) {
+    g_autofree char *dataset = plain_name(ann_text(fields, "dataset"));
+    g_autofree char *series = plain_name(ann_text(fields, "series"));
+    g_autofree char *below = g_strdup_printf("%s/%d/%s%s", dataset, (int)ann_integer(fields, "k"),
+                                             series, ann_integer(fields, "batch") ? "-batch" : "");
+    return g_build_filename(store->folder, below, NULL);
+}
+
+/* Notes a folder's records. With a curve, it renames the .hdf5 files of every other one. */
+static void scan(annb_store *store, const char *folder, const char *curve) {
+    g_hash_table_insert(store->listed, g_strdup(folder), NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!g_regex_match(store->file_name, name, 0, &match)) {
+            continue;
+        }
+        char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *its_curve = g_match_info_fetch_named(match, "curve");
+        if (curve && g_str_has_suffix(name, ".hdf5") && !g_str_has_prefix(curve, its_curve)) {
+            g_autofree char *visible = path;
+            path = g_strdup_printf("%.*s.h5", (int)(strlen(visible) - strlen(".hdf5")), visible);
+            rename(visible, path);
+        }
+        g_hash_table_insert(store->paths, g_match_info_fetch_named(match, "key"), path);
+    }
+}
+
+static void scan_once(annb_store *store, const char *folder) {
+    if (!g_hash_table_contains(store->listed, folder)) {
+        scan(store, folder, NULL);
+    }
+}
+
+bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
+                     ann_value *fields) {
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
+    g_autofree char *folder = series_folder(store, header);
+    scan_once(store, folder);
+    const char *path = g_hash_table_lookup(store->paths, identity);
+    g_autoptr(GError) damage = NULL;
+    if (path && !annb_record_file_read(path, fields, &damage)) {
+        annb_console_say("%s; the point will be measured again", damage->message);
+    }
+    return path && !damage;
+}
+
+static void remove_other(annb_store *store, const char *key, const char *kept) {
+    const char *path = g_hash_table_lookup(store->paths, key);
+    if (path && strcmp(path, kept) != 0) {
+        unlink(path);
+    }
+    g_hash_table_remove(store->paths, key);
+}
+
+static void settle(annb_store *store, const char *folder, const ann_value *fields,
+                   const char *path) {
+    const char *identity = ann_text(fields, "identity");
+    const char *curve = ann_text(fields, "curve");
+    g_autofree char *failure = g_strconcat(identity, ".failed", NULL);
+    bool failed = annb_record_has_failed(fields);
+    remove_other(store, failure, path);
+    if (!failed) {
+        remove_other(store, identity, path);
+    }
+    g_hash_table_insert(store->paths, g_strdup(failed ? failure : identity), g_strdup(path));
+    if (annb_record_file_is_portable(fields) &&
+        g_strcmp0(g_hash_table_lookup(store->shown, folder), curve) != 0) {
+        g_hash_table_insert(store->shown, g_strdup(folder), g_strdup(curve));
+        scan(store, folder, curve);
+    }
+}
+
+bool annb_store_save(annb_store *store, annb_record *record, GError **error) {
+    const ann_value *fields = &record->fields;
+    g_autofree char *folder = series_folder(store, fields);
+    g_autofree char *label = annb_record_label(fields);
+    g_autofree char *stem = plain_name(label);
+    const char *ending = annb_record_has_failed(fields)         ? "failed.h5"
+                         : annb_record_file_is_portable(fields) ? "hdf5"
+                                                                : "h5";
+    g_autofree char *path =
+        g_strdup_printf("%s/%s.%.*s.%s.%s", folder, stem, CURVE_DIGITS, ann_text(fields, "curve"),
+                        ann_text(fields, "identity"), ending);
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
+    scan_once(store, folder);
+    if (!annb_record_file_write(record, path, error)) {
+        return false;
+    }
+    settle(store, folder, fields, path);
+    annb_put_text(&record->fields, "file", path);
+    return true;
+}
