@@ -89,7 +89,7 @@ typedef struct ann_plugin_v1 {
 
     /* Bytes of the index, or 0 if unknown. The host measures too, and reports the larger. */
     uint64_t (*get_memory_usage)(void *index);
-    /* Likewise, against the size of the scratch folder. */
+    /* Bytes of the index on disk, or 0 for the size of the scratch folder. */
     uint64_t (*get_disk_usage)(void *index);
     /* A name for the point that the current arguments make. */
     void (*get_label)(void *index, ann_message *label);

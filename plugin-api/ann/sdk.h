@@ -9,6 +9,8 @@
 #include "capability/counters.h"
 #include "capability/filter.h"
 #include "capability/mutate.h"
+#include "capability/plan.h"
+#include "capability/server.h"
 #include "plugin.h"
 
 #define ANN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
