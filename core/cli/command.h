@@ -3,11 +3,15 @@
 #define ANNB_CLI_COMMAND_H
 
 #include "base/error.h"
+#include "base/value.h"
 
 /* argv[0] is the subcommand's name. Each returns the exit status, or sets an error. */
 int annb_command_run(int argc, char **argv, GError **error);
 int annb_command_dataset(int argc, char **argv, GError **error);
 int annb_command_import(int argc, char **argv, GError **error);
+
+/* A line for each of them, for --help. */
+char *annb_command_list(void);
 
 /* Takes the options out of the command line, and leaves the other words. Declare every option that
  * has a value as G_OPTION_ARG_FILENAME or _FILENAME_ARRAY, which pass its bytes on unchanged. */
@@ -22,5 +26,14 @@ bool annb_options_size(const char *option, const char *text, uint64_t *bytes, GE
 /* The position of `text` among the names, which end with NULL. */
 bool annb_options_choice(const char *option, const char *text, const char *const *names,
                          unsigned *choice, GError **error);
+/* A bit for each of the names in a list with commas. */
+bool annb_options_set(const char *option, const char *text, const char *const *names,
+                      uint32_t *bits, GError **error);
+/* Above 0, and at most `most`. */
+bool annb_options_real(const char *option, const char *text, double most, double *number,
+                       GError **error);
+/* A list of those, with commas. They come out ascending and distinct. */
+bool annb_options_reals(const char *option, const char *text, double most, bool whole,
+                        ann_value *numbers, GError **error);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "metrics/percentile.h"
 
 static char *suggest_option(const char *word, const GOptionEntry *entries) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -78,4 +79,63 @@ bool annb_options_choice(const char *option, const char *text, const char *const
     }
     g_autofree char *suggestion = annb_error_suggest(text, names);
     return annb_refuse(error, "%s: unknown value '%s'%s", option, text, suggestion);
+}
+
+bool annb_options_set(const char *option, const char *text, const char *const *names,
+                      uint32_t *bits, GError **error) {
+    if (!text) {
+        return true;
+    }
+    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
+    *bits = 0;
+    for (char **word = words; *word; word++) {
+        unsigned choice = 0;
+        if (!annb_options_choice(option, g_strstrip(*word), names, &choice, error)) {
+            return false;
+        }
+        *bits |= 1U << choice;
+    }
+    return true;
+}
+
+bool annb_options_real(const char *option, const char *text, double most, double *number,
+                       GError **error) {
+    if (!text) {
+        return true;
+    }
+    char *end = NULL;
+    *number = g_ascii_strtod(text, &end);
+    if (most == 1 && *end == '%') {
+        *number /= 100;
+        end++;
+    }
+    return (!*end && *number > 0 && *number <= most) ||
+           annb_refuse(error, "%s takes a %s above 0 and at most %.0f, not '%s'", option,
+                       most == 1 ? "fraction" : "number", most, text);
+}
+
+bool annb_options_reals(const char *option, const char *text, double most, bool whole,
+                        ann_value *numbers, GError **error) {
+    if (!text) {
+        return true;
+    }
+    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
+    guint count = g_strv_length(words);
+    g_autofree double *read = g_new(double, count);
+    for (guint i = 0; i < count; i++) {
+        if (!annb_options_real(option, g_strstrip(words[i]), most, &read[i], error)) {
+            return false;
+        }
+        if (whole && read[i] != floor(read[i])) {
+            return annb_refuse(error, "%s takes whole numbers, not '%s'", option, words[i]);
+        }
+    }
+    annb_percentile_sort(read, count);
+    *numbers = annb_value_list();
+    for (guint i = 0; i < count; i++) {
+        if (i == 0 || read[i] != read[i - 1]) {
+            annb_value_append(numbers, annb_value_real(read[i]));
+        }
+    }
+    return true;
 }

@@ -1,0 +1,224 @@
+/* `annb-host run`: plans a sweep, runs what is missing of it, and prints all of it. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "base/json.h"
+#include "cli/settings.h"
+#include "report/layout.h"
+#include "report/lines.h"
+#include "report/table.h"
+#include "results/manifest.h"
+#include "runner/provenance.h"
+#include "runner/sweep.h"
+
+static bool list_algorithms(const annb_settings *settings, GError **error) {
+    g_autoptr(annb_definitions) definitions = annb_selection_load_definitions(settings, error);
+    if (!definitions) {
+        return false;
+    }
+    g_auto(annb_layout) layout = annb_layout_new();
+    annb_layout_add_column(&layout, "algorithm", true);
+    annb_layout_add_column(&layout, "point type/metric", true);
+    g_autofree const char **names = annb_definitions_names(definitions);
+    for (const char **name = names; *name; name++) {
+        annb_layout_add_cell(&layout, g_strdup(*name));
+        annb_layout_add_cell(&layout, annb_definitions_scope(definitions, *name));
+    }
+    annb_layout_print(&layout, stdout);
+    return true;
+}
+
+static ann_value describe_build(const annb_build *build) {
+    const annb_algorithm *algorithm = build->algorithm;
+    const annb_definition *definition = algorithm->definition;
+    const ann_value *settings = &build->query_arguments;
+    bool has_none = settings->count == 1 && settings->as.items[0].count == 0;
+    ann_value line = annb_value_map();
+    annb_put_text(&line, "algorithm", algorithm->name);
+    annb_put_boolean(&line, "disabled", definition && ann_integer(definition->entry, "disabled"));
+    annb_put_copy(&line, "arguments", &build->arguments);
+    annb_value_put(&line, "query_arguments",
+                   has_none ? annb_value_list() : annb_value_copy(settings));
+    annb_put_text(&line, "build_mode", annb_build_mode_name(build->mode));
+    annb_put_text(&line, "skipped", algorithm->skipped ? algorithm->skipped : build->unsupported);
+    return line;
+}
+
+static void print_builds(const GPtrArray *builds, const ann_value *lines) {
+    g_auto(annb_layout) layout = annb_layout_new();
+    annb_layout_add_column(&layout, "build", true);
+    annb_layout_add_column(&layout, "query settings", false);
+    annb_layout_add_column(&layout, "skipped", true);
+    for (guint i = 0; i < lines->count; i++) {
+        const annb_build *build = builds->pdata[i];
+        const char *skipped = ann_text(&lines->as.items[i], "skipped");
+        annb_layout_add_cell(&layout, annb_build_label(build));
+        annb_layout_add_cell(&layout, g_strdup_printf("%u", build->query_settings.count));
+        annb_layout_add_cell(&layout, g_strdup(skipped ? skipped : ""));
+    }
+    annb_layout_print(&layout, stdout);
+}
+
+static void print_lines(const GPtrArray *lines, annb_format format) {
+    (format == ANNB_FORMAT_JSON ? annb_lines_print_json : annb_lines_print_csv)(lines, stdout);
+}
+
+static bool dry_run(const annb_request *request, annb_selection *selection, GError **error) {
+    g_autoptr(annb_dataset) header = annb_dataset_peek(&request->settings.dataset, error);
+    g_autoptr(GPtrArray) builds = NULL;
+    if (!header || !annb_selection_choose(selection, header, error) ||
+        !(builds = annb_builds_expand(selection, header, error))) {
+        return false;
+    }
+    annb_auto_value lines = annb_value_list();
+    uint64_t runnable = 0;
+    for (guint i = 0; i < builds->len; i++) {
+        ann_value *line = annb_value_append(&lines, describe_build(builds->pdata[i]));
+        if (!ann_text(line, "skipped") && runnable++ >= request->settings.most_builds) {
+            annb_put_text(line, "skipped", "it is past --max-n-algorithms");
+        }
+    }
+    g_autoptr(GPtrArray) pointers = g_ptr_array_new();
+    ANNB_EACH(line, &lines) {
+        g_ptr_array_add(pointers, (ann_value *)line);
+    }
+    if (selection->why_empty) {
+        annb_console_say("%s", selection->why_empty);
+    } else if (request->format == ANNB_FORMAT_TABLE) {
+        print_builds(builds, &lines);
+    } else {
+        print_lines(pointers, request->format);
+    }
+    return true;
+}
+
+/* Says once for each cause which algorithms it keeps from running, and counts them. */
+static uint64_t report_skipped(const annb_selection *selection) {
+    annb_auto_value causes = annb_value_map();
+    uint64_t count = 0;
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        const annb_algorithm *algorithm = selection->algorithms->pdata[i];
+        if (algorithm->skipped) {
+            const char *others = ann_text(&causes, algorithm->skipped);
+            g_autofree char *names = others ? g_strconcat(others, ", ", algorithm->series, NULL)
+                                            : g_strdup(algorithm->series);
+            annb_put_text(&causes, algorithm->skipped, names);
+            count++;
+        }
+    }
+    ANNB_EACH(cause, &causes) {
+        annb_console_say("skipped %s: %s", cause->as.text, cause->key);
+    }
+    return count;
+}
+
+typedef struct {
+    uint64_t measured, stored, unsupported, failed, unreached;
+} tally;
+
+static GPtrArray *collect(const GPtrArray *jobs, tally *counts) {
+    GPtrArray *records = g_ptr_array_new();
+    for (guint i = 0; i < jobs->len; i++) {
+        const GArray *points = ((const annb_job *)jobs->pdata[i])->points;
+        for (guint j = 0; j < points->len; j++) {
+            annb_point *point = &g_array_index(points, annb_point, j);
+            const ann_value *record = &point->record;
+            if (record->type == ANN_NULL) {
+                counts->unreached++;
+                continue;
+            }
+            g_ptr_array_add(records, &point->record);
+            *(annb_record_has_failed(record)                    ? &counts->failed
+              : !annb_record_has_status(record, ANNB_STATUS_OK) ? &counts->unsupported
+              : point->was_stored                               ? &counts->stored
+                                                                : &counts->measured) += 1;
+        }
+    }
+    return records;
+}
+
+static void sum_up(const tally *counts, uint64_t skipped, const char *results, uint64_t start) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text,
+                    "%" PRIu64 " points measured, %" PRIu64 " skipped as already done, %" PRIu64
+                    " failed",
+                    counts->measured, counts->stored, counts->failed);
+    const struct {
+        uint64_t count;
+        const char *meaning;
+    } others[] = {{counts->unsupported, "unsupported"},
+                  {counts->unreached, "not reached"},
+                  {skipped, "algorithms skipped"}};
+    for (size_t i = 0; i < ANN_COUNT(others); i++) {
+        if (others[i].count > 0) {
+            g_string_append_printf(text, ", %" PRIu64 " %s", others[i].count, others[i].meaning);
+        }
+    }
+    g_autofree char *time = annb_console_duration(annb_clock_since(start));
+    annb_console_say("%s, in %s; the records are in %s", text->str, time, results);
+}
+
+static int run(const annb_request *request, annb_selection *selection, GError **error) {
+    const annb_settings *settings = &request->settings;
+    uint64_t start = annb_clock_now();
+    g_autoptr(annb_bench) bench = annb_bench_open(settings, error);
+    g_autoptr(GPtrArray) builds = NULL;
+    if (!bench || !annb_selection_choose(selection, bench->dataset, error) ||
+        !(builds = annb_builds_expand(selection, bench->dataset, error))) {
+        return ANNB_FAILURE;
+    }
+    g_autoptr(annb_store) store = annb_store_new(settings->results);
+    g_autoptr(GPtrArray) jobs = annb_plan_make(bench, builds, store);
+    uint64_t skipped = report_skipped(selection);
+    if (jobs->len == 0) {
+        return annb_refuse(error, "nothing to run: %s",
+                           selection->why_empty ? selection->why_empty
+                           : skipped            ? "all that was selected is skipped"
+                                                : "what was selected has no builds");
+    }
+    annb_auto_value manifest = annb_provenance_manifest(bench, selection);
+    if (!annb_manifest_save(&manifest, settings->results, error)) {
+        return ANNB_FAILURE;
+    }
+    annb_sweep_run(bench, jobs, store, ann_text(&manifest, "id"), error);
+
+    tally counts = {0};
+    g_autoptr(GPtrArray) records = collect(jobs, &counts);
+    if (request->format == ANNB_FORMAT_TABLE) {
+        annb_table_print(records, stdout);
+    } else {
+        print_lines(records, request->format);
+    }
+    fflush(stdout);
+    sum_up(&counts, skipped, settings->results, start);
+    return counts.failed > 0;
+}
+
+int annb_command_run(int argc, char **argv, GError **error) {
+    gboolean is_dry = FALSE;
+    gboolean only_lists = FALSE;
+    const GOptionEntry own[] = {
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &is_dry, "Print the plan, and run nothing", NULL},
+        {"list-algorithms", 0, 0, G_OPTION_ARG_NONE, &only_lists, "Print the definitions", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autofree char *commands = annb_command_list();
+    g_autofree char *summary = g_strconcat(
+        "Measures recall against speed, such as: annb-host --plugin hnsw\n\n", commands, NULL);
+    g_auto(annb_request) request = {0};
+    if (!annb_request_parse(&request, NULL, summary, own, &argc, &argv, error)) {
+        return ANNB_BAD_INPUT;
+    }
+    if (argc > 1) {
+        return annb_refuse(error, "'%s' belongs to no option; see --help", argv[1]);
+    }
+    if (only_lists) {
+        return !list_algorithms(&request.settings, error);
+    }
+    g_autoptr(annb_selection) selection = annb_selection_new(&request.settings, error);
+    if (!selection) {
+        return ANNB_BAD_INPUT;
+    }
+    return is_dry ? !dry_run(&request, selection, error) : run(&request, selection, error);
+}

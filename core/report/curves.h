@@ -1,0 +1,23 @@
+/* Groups search records into curves, and finds their frontiers. */
+#ifndef ANNB_REPORT_CURVES_H
+#define ANNB_REPORT_CURVES_H
+
+#include "base/error.h"
+#include "base/value.h"
+#include "metrics/frontier.h"
+
+static const double annb_recall_floors[] = {0.90, 0.95, 0.99};
+
+typedef struct {
+    const ann_value *first; /* One of its records */
+    GArray *points;         /* Of annb_frontier_point, owned by records; the frontier comes first */
+    size_t frontier_count;
+} annb_curve;
+
+/* `records` holds pointers to fields. Gives annb_curve pointers, in order of first appearance. */
+GPtrArray *annb_curves_find(const GPtrArray *records);
+
+/* The record of the fastest point that reaches a recall, or NULL. */
+const ann_value *annb_curve_at_floor(const annb_curve *curve, double floor);
+
+#endif

@@ -1,0 +1,11 @@
+/* Records as tables for a terminal. */
+#ifndef ANNB_REPORT_TABLE_H
+#define ANNB_REPORT_TABLE_H
+
+#include <glib.h>
+#include <stdio.h>
+
+/* `records` holds pointers to the fields of one run's records. */
+void annb_table_print(const GPtrArray *records, FILE *output);
+
+#endif

@@ -1,0 +1,258 @@
+/* Expands each run group, binds its arguments, and merges builds that are the same. */
+#include "runner/builds.h"
+
+#include "base/console.h"
+#include "base/json.h"
+#include "config/binding.h"
+#include "config/grid.h"
+#include "dataset/convert.h"
+
+typedef struct {
+    const annb_settings *settings;
+    const annb_dataset *dataset;
+    ann_value variables;
+    GPtrArray *builds;
+    size_t point_count;
+    GError **error;
+
+    /* Of the algorithm at hand. */
+    const annb_algorithm *algorithm;
+    GHashTable *known_builds, *known_points; /* By their arguments as text */
+} expander;
+
+/* One side of a run group: for builds or for queries. */
+typedef struct {
+    const ann_value *source; /* The grid in the config, or NULL */
+    const char *origin;      /* Otherwise, where it came from */
+    ann_value given, bound;  /* A list of arguments for each combination */
+} side;
+
+static void clear_side(side *cleared) {
+    annb_value_clear(&cleared->given);
+    annb_value_clear(&cleared->bound);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(side, clear_side)
+
+static void free_build(void *freed) {
+    annb_build *build = freed;
+    g_free(build->unsupported);
+    annb_value_clear(&build->arguments);
+    annb_value_clear(&build->query_arguments);
+    annb_value_clear(&build->args);
+    annb_value_clear(&build->query_settings);
+    g_free(build);
+}
+
+/* The node of a grid from which an argument was copied: by its name, and then by its value. */
+static const ann_value *find_source(const ann_value *grid, const ann_value *argument,
+                                    bool by_name) {
+    bool is_leaf = annb_value_count(grid) == 0;
+    if (by_name
+            ? g_strcmp0(grid->key, argument->key) == 0
+            : is_leaf && strcmp(annb_hash_value(grid).hex, annb_hash_value(argument).hex) == 0) {
+        return grid;
+    }
+    const ann_value *found = NULL;
+    ANNB_EACH(item, grid) {
+        found = found ? found : find_source(item, argument, by_name);
+    }
+    return found;
+}
+
+static bool blame(const expander *self, const side *half, const ann_value *culprit) {
+    const annb_definition *definition = self->algorithm->definition;
+    g_autofree char *place = g_strdup(half->origin);
+    if (!place) {
+        const ann_value *node = half->source ? half->source : definition->entry;
+        const ann_value *found = culprit ? find_source(node, culprit, culprit->key != NULL) : NULL;
+        place = annb_yaml_locate(definition->file, found ? found : node);
+    }
+    g_prefix_error(self->error, "%s: %s: ", place, self->algorithm->series);
+    return false;
+}
+
+static bool bind_side(const expander *self, side *half, uint64_t role) {
+    const annb_plugin *plugin = self->algorithm->plugin;
+    if (!plugin || ann_integer(&plugin->description, "open_arguments")) {
+        half->bound = annb_value_copy(&half->given);
+        return true;
+    }
+    half->bound = annb_value_list();
+    ANNB_EACH(arguments, &half->given) {
+        const ann_value *culprit = NULL;
+        if (!annb_binding_bind(ann_find(&plugin->description, "parameters"), role, arguments,
+                               annb_value_append(&half->bound, annb_value_null()), &culprit,
+                               self->error)) {
+            return blame(self, half, culprit);
+        }
+    }
+    return true;
+}
+
+/* The grid is the command line's, else the run group's, else the plugin's own sweep. */
+static bool expand_side(const expander *self, const ann_value *group, uint64_t role, side *half) {
+    bool for_build = role == ANN_FOR_BUILD;
+    const annb_algorithm *algorithm = self->algorithm;
+    const ann_value *grid = for_build ? &self->settings->args : &self->settings->query_args;
+    const ann_value *groups = NULL;
+    annb_auto_value sweep = annb_value_null();
+    if (grid->type != ANN_NULL) {
+        half->origin = for_build ? "--args" : "--query-args";
+    } else if (group) {
+        groups = ann_find(group, for_build ? "arg_groups" : "query_arg_groups");
+        grid = half->source = groups ? groups : ann_find(group, for_build ? "args" : "query_args");
+    } else {
+        half->origin = "the default sweep";
+        const annb_plugin *plugin = algorithm->plugin;
+        sweep =
+            annb_binding_sweep(plugin ? ann_find(&plugin->description, "parameters") : NULL, role);
+        grid = sweep.count > 0 ? &sweep : NULL;
+    }
+    const ann_value *base = for_build && algorithm->definition
+                                ? ann_find(algorithm->definition->entry, "base_args")
+                                : NULL;
+    if (!annb_grid_expand(grid, groups != NULL, base, &self->variables, &half->given,
+                          self->error)) {
+        return blame(self, half, NULL);
+    }
+    if (half->given.count == 0 && half->origin) {
+        (void)annb_refuse(self->error, "a list is empty, so the grid has no combination");
+        return blame(self, half, NULL);
+    }
+    if (half->given.count == 0 && !for_build) {
+        annb_value_append(&half->given, annb_value_list());
+    }
+    return bind_side(self, half, role);
+}
+
+static void check_support(annb_build *build, const annb_dataset *dataset) {
+    const ann_value *description = &build->algorithm->plugin->description;
+    if (!(ann_integer(description, "metrics") & dataset->metric)) {
+        build->unsupported =
+            g_strdup_printf("the plugin lacks the metric %s", annb_metric_name(dataset->metric));
+        return;
+    }
+    build->element = annb_convert_choose(dataset->element, dataset->metric,
+                                         ann_integer(description, "elements"));
+    if (!build->element) {
+        build->unsupported = g_strdup_printf("the plugin cannot take vectors of %s",
+                                             annb_element_name(dataset->element));
+    }
+}
+
+static annb_build *find_or_add(expander *self, uint32_t mode, const ann_value *given,
+                               const ann_value *bound) {
+    g_autofree char *text = annb_json_write(bound, ANNB_JSON_CANONICAL);
+    g_autofree char *key = g_strdup_printf("%u%s", mode, text);
+    annb_build *build = g_hash_table_lookup(self->known_builds, key);
+    if (build) {
+        return build;
+    }
+    build = g_new(annb_build, 1);
+    *build = (annb_build){.algorithm = self->algorithm,
+                          .mode = mode,
+                          .arguments = annb_value_copy(given),
+                          .query_arguments = annb_value_list(),
+                          .args = annb_value_copy(bound),
+                          .query_settings = annb_value_list()};
+    if (self->algorithm->plugin) {
+        check_support(build, self->dataset);
+    }
+    g_ptr_array_add(self->builds, build);
+    g_hash_table_insert(self->known_builds, g_steal_pointer(&key), build);
+    return build;
+}
+
+static void add_builds(expander *self, uint32_t mode, const side *builds, const side *queries) {
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    ANNB_EACH(setting, &queries->bound) {
+        g_ptr_array_add(texts, annb_json_write(setting, ANNB_JSON_CANONICAL));
+    }
+    for (uint32_t i = 0; i < builds->given.count; i++) {
+        annb_build *build =
+            find_or_add(self, mode, &builds->given.as.items[i], &builds->bound.as.items[i]);
+        for (guint j = 0; j < texts->len; j++) {
+            char *key = g_strdup_printf("%p%s", (void *)build, (char *)texts->pdata[j]);
+            if (g_hash_table_add(self->known_points, key)) {
+                annb_value_append(&build->query_arguments,
+                                  annb_value_copy(&queries->given.as.items[j]));
+                annb_value_append(&build->query_settings,
+                                  annb_value_copy(&queries->bound.as.items[j]));
+            }
+        }
+        build->settings_are_chosen = self->settings->query_args.type != ANN_NULL ||
+                                     (queries->source && build->query_settings.count == 1);
+    }
+}
+
+static bool expand_group(expander *self, const ann_value *group) {
+    g_auto(side) builds = {0};
+    g_auto(side) queries = {0};
+    if (!expand_side(self, group, ANN_FOR_BUILD, &builds) ||
+        !expand_side(self, group, ANN_FOR_QUERY, &queries)) {
+        return false;
+    }
+    self->point_count += (size_t)builds.given.count * queries.given.count;
+    if (self->point_count > ANNB_MOST_POINTS) {
+        (void)annb_refuse(self->error, "the grid is too large: the limit is %d points in a run",
+                          ANNB_MOST_POINTS);
+        return blame(self, &builds, NULL);
+    }
+    const annb_plugin *plugin = self->algorithm->plugin;
+    uint32_t modes = plugin ? ann_integer(&plugin->description, "build_modes") : ANN_BUILD_BULK;
+    for (uint32_t mode = ANN_BUILD_BULK; mode <= ANN_BUILD_INCREMENTAL; mode <<= 1) {
+        if (mode & modes & self->settings->build_modes) {
+            add_builds(self, mode, &builds, &queries);
+        }
+    }
+    if (!(modes & self->settings->build_modes)) {
+        annb_console_say("%s is left out: it lacks that build mode", self->algorithm->series);
+    }
+    return true;
+}
+
+static bool expand_algorithm(expander *self, const annb_algorithm *algorithm) {
+    g_autoptr(GHashTable) builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) points = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->algorithm = algorithm;
+    self->known_builds = builds;
+    self->known_points = points;
+    const ann_value *groups =
+        algorithm->definition ? ann_find(algorithm->definition->entry, "run_groups") : NULL;
+    bool expanded = groups || expand_group(self, NULL);
+    ANNB_EACH(group, groups) {
+        expanded = expanded && expand_group(self, group);
+    }
+    return expanded;
+}
+
+GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_dataset *dataset,
+                              GError **error) {
+    g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(free_build);
+    annb_auto_value variables = annb_value_map();
+    annb_put_text(&variables, "@metric", annb_metric_name(dataset->metric));
+    annb_put_integer(&variables, "@dimension", dataset->dimension);
+    annb_put_integer(&variables, "@count", (int64_t)selection->settings->k);
+    expander self = {selection->settings, dataset, variables, builds, .error = error};
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        if (!expand_algorithm(&self, selection->algorithms->pdata[i])) {
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&builds);
+}
+
+const char *annb_build_mode_name(uint32_t mode) {
+    return mode == ANN_BUILD_BULK ? "bulk" : "incremental";
+}
+
+char *annb_build_series(const annb_build *build) {
+    return g_strconcat(build->algorithm->series,
+                       build->mode == ANN_BUILD_BULK ? NULL : "-incremental", NULL);
+}
+
+char *annb_build_label(const annb_build *build) {
+    g_autofree char *series = annb_build_series(build);
+    g_autofree char *arguments = annb_json_label(&build->args);
+    return g_strchomp(g_strjoin(" ", series, arguments, NULL));
+}

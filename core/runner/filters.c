@@ -1,0 +1,148 @@
+/* Fills the columns, and finds the bound that lets each share of the rows pass. */
+#include "runner/filters.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/console.h"
+#include "dataset/column.h"
+#include "runner/commands.h"
+
+/* 100, or a higher power of ten if a share such as 0.001 needs one. */
+static uint64_t count_tags(const ann_value *shares) {
+    uint64_t tags = 100;
+    ANNB_EACH(share, shares) {
+        while (tags < 1000000 && fabs(remainder(share->as.real * (double)tags, 1)) > 1e-9) {
+            tags *= 10;
+        }
+    }
+    return tags;
+}
+
+static bool fill_columns(annb_filters *self, const annb_settings *settings,
+                         const annb_dataset *dataset, const annb_searcher *searcher,
+                         GError **error) {
+    uint64_t rows = dataset->row_count;
+    annb_auto_buffer own = {0};
+    if (settings->filter_column) {
+        annb_value_append(&self->names, annb_value_text(settings->filter_column));
+        bool read = annb_dataset_read_column(dataset, settings->filter_column, &own, error) &&
+                    annb_commands_buffer(&self->values, rows * sizeof(int64_t), error);
+        return read && memcpy(self->values.data, own.data, self->values.bytes);
+    }
+    annb_value_append(&self->names, annb_value_text("tag"));
+    annb_value_append(&self->names, annb_value_text("cluster"));
+    if (!annb_commands_buffer(&self->values, 2 * rows * sizeof(int64_t), error)) {
+        return false;
+    }
+    int64_t *values = self->values.data;
+    uint64_t tags = count_tags(&settings->selectivities);
+    for (uint64_t id = 0; id < rows; id++) {
+        values[id] = (int64_t)(id % tags);
+    }
+    return annb_column_of_clusters(dataset, tags, searcher, values + rows, error);
+}
+
+static int compare_values(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Of the bounds that let at least one row pass, the one whose share is nearest. */
+static annb_filter nearest_filter(const int64_t *sorted, uint64_t rows, double share) {
+    double wanted = share * (double)rows;
+    uint64_t fewer = MIN((uint64_t)wanted, rows - 1);
+    uint64_t more = fewer + 1;
+    while (fewer > 0 && sorted[fewer - 1] == sorted[fewer]) {
+        fewer--;
+    }
+    while (more < rows && sorted[more - 1] == sorted[more]) {
+        more++;
+    }
+    /* No bound lies above the largest integer. */
+    bool more_is_possible = sorted[more - 1] < INT64_MAX;
+    bool fewer_is_nearer = fewer > 0 && wanted - (double)fewer <= (double)more - wanted;
+    uint64_t passing = fewer_is_nearer || !more_is_possible ? fewer : more;
+    double actual = (double)passing / (double)rows;
+    return (annb_filter){.rows.below = passing ? sorted[passing - 1] + 1 : 0,
+                         .passing = passing,
+                         .selectivity = fabs(actual / share - 1) < 0.05 ? share : actual};
+}
+
+static bool add_filters(annb_filters *self, uint32_t column, const ann_value *shares, uint64_t rows,
+                        GError **error) {
+    const char *name = self->names.as.items[column].as.text;
+    const int64_t *values = (const int64_t *)self->values.data + column * rows;
+    annb_auto_buffer sorted = {0};
+    if (!annb_commands_buffer(&sorted, rows * sizeof(int64_t), error)) {
+        return false;
+    }
+    qsort(memcpy(sorted.data, values, sorted.bytes), rows, sizeof(int64_t), compare_values);
+    uint64_t previous = 0;
+    ANNB_EACH(share, shares) {
+        annb_filter filter = nearest_filter(sorted.data, rows, share->as.real);
+        filter.column = column;
+        filter.rows.values = values;
+        if (filter.passing == 0) {
+            return annb_refuse(error, "no bound on the column '%s' lets a row pass", name);
+        }
+        if (filter.selectivity != share->as.real) {
+            annb_console_say("selectivity %g: the nearest is %s < %" PRId64 ", which %.3g of the "
+                             "rows pass",
+                             share->as.real, name, filter.rows.below, filter.selectivity);
+        }
+        if (filter.passing != previous) {
+            g_array_append_val(self->filters, filter);
+        }
+        previous = filter.passing;
+    }
+    return true;
+}
+
+annb_filters *annb_filters_make(const annb_settings *settings, const annb_dataset *dataset,
+                                const annb_searcher *searcher, GError **error) {
+    g_autoptr(annb_filters) self = g_new0(annb_filters, 1);
+    self->names = annb_value_list();
+    self->filters = g_array_new(FALSE, FALSE, sizeof(annb_filter));
+    if (!fill_columns(self, settings, dataset, searcher, error)) {
+        return NULL;
+    }
+    annb_buffer_seal(&self->values);
+    self->hash = annb_hash_bytes(self->values.data, self->values.bytes);
+    for (uint32_t column = 0; column < self->names.count; column++) {
+        if (!add_filters(self, column, &settings->selectivities, dataset->row_count, error)) {
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&self);
+}
+
+void annb_filters_free(annb_filters *filters) {
+    for (guint i = 0; i < filters->filters->len; i++) {
+        g_clear_pointer(&g_array_index(filters->filters, annb_filter, i).truth, annb_truth_free);
+    }
+    g_array_unref(filters->filters);
+    annb_value_clear(&filters->names);
+    annb_buffer_clear(&filters->values);
+    g_free(filters);
+}
+
+void annb_filters_put(const annb_filters *filters, const annb_filter *filter, ann_value *point) {
+    annb_put_copy(point, "filter_column", &filters->names.as.items[filter->column]);
+    annb_put_integer(point, "filter_below", filter->rows.below);
+    annb_put_integer(point, "eligible_rows", (int64_t)filter->passing);
+    annb_put_real(point, "selectivity", filter->selectivity);
+}
+
+annb_filter *annb_filters_find(const annb_filters *filters, const ann_value *point) {
+    const char *name = ann_text(point, "filter_column");
+    for (guint i = 0; name && i < filters->filters->len; i++) {
+        annb_filter *filter = &g_array_index(filters->filters, annb_filter, i);
+        if (annb_value_is_text(&filters->names.as.items[filter->column], name) &&
+            filter->rows.below == ann_integer(point, "filter_below")) {
+            return filter;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,141 @@
+/* Builds when there is no index, measures, and stores each record before the next point. */
+#include "runner/job.h"
+
+#include "results/manifest.h"
+#include "runner/validity.h"
+#include "system/interrupt.h"
+
+typedef struct {
+    annb_run *run;
+    const annb_job *job;
+    annb_session session;
+    annb_step step;
+    bool has_built;
+    annb_record build_failure; /* Once a build has failed, its points all fail with it */
+} worker;
+
+static annb_record start_record(const worker *self, const annb_point *point) {
+    annb_record record = annb_record_new();
+    annb_value_merge(&record.fields, &self->job->header);
+    annb_value_merge(&record.fields, &point->fields);
+    annb_put_text(&record.fields, "identity", point->identity.hex);
+    annb_put_text(&record.fields, "manifest", self->run->manifest_id);
+    return record;
+}
+
+static void put_outcome(annb_record *record, annb_status status, const char *cause,
+                        const annb_remote *remote) {
+    annb_put_text(&record->fields, "status", annb_status_name(status));
+    annb_put_text(&record->fields, "error", cause);
+    if (!remote) {
+        return;
+    }
+    annb_put_integer(&record->fields, "peak_bytes", (int64_t)remote->watch.peak);
+    g_autofree char *tail =
+        g_strstrip(g_utf8_make_valid(remote->tail->str, (gssize)remote->tail->len));
+    if (cause && *tail) {
+        g_autofree char *both = g_strconcat(cause, "\nThe plugin's last output:\n", tail, NULL);
+        annb_put_text(&record->fields, "error", both);
+    }
+}
+
+/* Puts a point's error in its record, and passes any other on. Takes the problem. */
+static bool record_problem(const worker *self, GError *problem, annb_record *record,
+                           GError **error) {
+    if (problem->domain != annb_status_domain()) {
+        g_propagate_error(error, problem);
+        return false;
+    }
+    put_outcome(record, problem->code, problem->message, self->session.remote);
+    g_error_free(problem);
+    return true;
+}
+
+static bool build(worker *self, GError **error) {
+    annb_progress_begin(&self->step, ANNB_STEP_BUILD, annb_build_label(self->job->build));
+    GError *problem = NULL;
+    bool built = annb_session_build(&self->session, &problem);
+    annb_progress_end_build(&self->step, !self->has_built,
+                            built ? &self->session.cost.fields : NULL);
+    self->has_built = true;
+    if (built) {
+        return true;
+    }
+    self->build_failure = annb_record_new();
+    bool recorded = record_problem(self, problem, &self->build_failure, error);
+    annb_session_close(&self->session);
+    return recorded;
+}
+
+static bool measure(worker *self, const annb_point *point, annb_record *record, GError **error) {
+    annb_session *session = &self->session;
+    annb_record_absorb(record, &session->cost.fields);
+    annb_auto_value unmeasured = annb_value_copy(&record->fields);
+    g_autofree char *label = annb_record_label(&record->fields);
+    annb_progress_begin(&self->step, ANNB_STEP_POINT,
+                        g_strjoin(" ", ann_text(&record->fields, "series"), label, NULL));
+    annb_remote_restart_timer(session->remote);
+    GError *problem = NULL;
+    if (point->workload->measure(session, &point->fields, record, &problem)) {
+        annb_watch_measure(&session->remote->watch);
+        if (annb_remote_check_memory(session->remote, &problem)) {
+            put_outcome(record, ANNB_STATUS_OK, NULL, session->remote);
+            annb_validity_check_resources(session, record);
+            return true;
+        }
+    }
+    /* No figure of a point that failed halfway may be taken for a result. */
+    annb_put_copy(&unmeasured, "query_args", ann_find(&record->fields, "query_args"));
+    annb_record_clear(record);
+    record->fields = annb_value_take(&unmeasured);
+    bool index_is_sound = g_error_matches(problem, annb_status_domain(), ANNB_STATUS_UNSUPPORTED) &&
+                          !point->workload->is_one_story;
+    bool recorded = record_problem(self, problem, record, error);
+    if (!index_is_sound) {
+        annb_session_close(session);
+    }
+    return recorded;
+}
+
+static bool run_point(worker *self, annb_point *point, GError **error) {
+    annb_auto_record record = start_record(self, point);
+    bool needs_index = !point->unsupported && self->build_failure.fields.type == ANN_NULL;
+    if (!annb_interrupt_check(error) ||
+        (needs_index && !self->session.remote && !build(self, error))) {
+        return false;
+    }
+    if (point->unsupported) {
+        put_outcome(&record, ANNB_STATUS_UNSUPPORTED, point->unsupported, NULL);
+    } else if (self->build_failure.fields.type != ANN_NULL) {
+        annb_record_absorb(&record, &self->build_failure.fields);
+    } else if (!measure(self, point, &record, error)) {
+        return false;
+    }
+    annb_value_put(&record.fields, "measured_at", annb_manifest_timestamp());
+    if (!annb_store_save(self->run->store, &record, error)) {
+        return false;
+    }
+    if (!point->unsupported) {
+        annb_progress_end_point(&self->step, &record.fields);
+    }
+    point->record = annb_value_take(&record.fields);
+    return true;
+}
+
+bool annb_job_run(annb_run *run, annb_job *job, const annb_budget *budget, GError **error) {
+    worker self = {.run = run, .job = job, .step.progress = &run->progress};
+    self.session = (annb_session){.bench = run->bench,
+                                  .build = job->build,
+                                  .budget = budget,
+                                  .on_progress = annb_progress_show,
+                                  .progress_context = &self.step};
+    bool going = true;
+    for (guint i = 0; going && i < job->points->len; i++) {
+        annb_point *point = &g_array_index(job->points, annb_point, i);
+        going = point->was_stored || run_point(&self, point, error);
+    }
+    annb_session_close(&self.session);
+    annb_record_clear(&self.build_failure);
+    g_free(self.step.label);
+    return going;
+}

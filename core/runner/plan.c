@@ -1,0 +1,166 @@
+/* Asks each workload for its points, and the store for their records. */
+#include "runner/plan.h"
+
+#include "system/machine.h"
+
+static const double TARGET_RECALL = 0.95;
+
+static void put_dataset(ann_value *header, const annb_bench *bench, const annb_build *build) {
+    const annb_dataset *dataset = bench->dataset;
+    annb_put_text(header, "dataset", dataset->name);
+    annb_put_text(header, "dataset_hash", dataset->hash.hex);
+    annb_put_text(header, "metric", annb_metric_name(dataset->metric));
+    annb_put_integer(header, "dimension", dataset->dimension);
+    annb_put_integer(header, "rows", (int64_t)dataset->row_count);
+    annb_put_integer(header, "queries", (int64_t)dataset->query_count);
+    annb_put_boolean(header, "subset", dataset->is_subset);
+    annb_put_text(header, "element", build->element ? annb_element_name(build->element) : NULL);
+    /* Columns make an index larger and slower to build, so they are part of what was measured. */
+    bool has_columns = bench->filters && annb_plugin_can(build->algorithm->plugin, "filter");
+    annb_put_text(header, "columns_hash", has_columns ? bench->filters->hash.hex : NULL);
+}
+
+static void put_algorithm(ann_value *header, const annb_build *build) {
+    const annb_plugin *plugin = build->algorithm->plugin;
+    const ann_value *family = ann_find(&plugin->definition, "family");
+    g_autofree char *series = annb_build_series(build);
+    annb_put_text(header, "algorithm", build->algorithm->name);
+    annb_put_text(header, "series", series);
+    annb_put_copy(header, "family", family ? family : ann_find(&plugin->description, "family"));
+    annb_value_put(header, "plugin", annb_plugin_summary(plugin));
+    annb_put_copy(header, "module", ann_find(&plugin->definition, "module"));
+    annb_put_copy(header, "constructor", ann_find(&plugin->definition, "constructor"));
+    annb_put_text(header, "build_mode", annb_build_mode_name(build->mode));
+}
+
+ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
+    const annb_settings *settings = bench->settings;
+    const annb_budget *budget = &g_array_index(bench->budgets, annb_budget, 0);
+    ann_value header = annb_value_map();
+    put_dataset(&header, bench, build);
+    put_algorithm(&header, build);
+    annb_put_integer(&header, "k", (int64_t)settings->k);
+    annb_put_boolean(&header, "batch", settings->batch);
+    annb_put_integer(&header, "runs", (int64_t)settings->runs);
+    annb_put_integer(&header, "parallelism", (int64_t)settings->parallelism);
+    annb_put_integer(&header, "threads", budget->build_cpus.count);
+    annb_put_integer(&header, "query_threads",
+                     settings->batch ? budget->wide_cpus.count : budget->build_cpus.count);
+    annb_put_integer(&header, "memory_limit", (int64_t)budget->memory_limit);
+    annb_put_text(&header, "machine", annb_hash_value(&annb_machine_get()->hardware).hex);
+    annb_put_text(&header, "curve", annb_hash_value(&header).hex);
+    annb_put_copy(&header, "args", &build->args);
+    return header;
+}
+
+annb_hash annb_plan_identity(const annb_build *build, const ann_value *header,
+                             const ann_value *point) {
+    /* An operating point depends on the settings among which it was sought. */
+    bool sought = ann_find(point, "target_recall") != NULL;
+    const ann_value parts[] = {*ann_find(header, "curve"), build->args, *point,
+                               build->query_settings};
+    return annb_hash_value(&(ann_value){ANN_LIST, sought ? 4 : 3, NULL, {.items = parts}});
+}
+
+static void clear_point(void *cleared) {
+    annb_point *point = cleared;
+    annb_value_clear(&point->fields);
+    annb_value_clear(&point->record);
+    g_free(point->unsupported);
+}
+
+static void free_job(void *freed) {
+    annb_job *job = freed;
+    annb_value_clear(&job->header);
+    g_array_unref(job->points);
+    g_free(job);
+}
+
+static void add_point(annb_job *job, const annb_workload *workload, const ann_value *variant,
+                      const ann_value *setting) {
+    annb_point point = {.workload = workload, .fields = annb_value_copy(variant)};
+    annb_put_text(&point.fields, "workload", workload->name);
+    annb_put_copy(&point.fields, "query_args", setting);
+    if (!setting) {
+        annb_put_real(&point.fields, "target_recall", TARGET_RECALL);
+    }
+    point.identity = annb_plan_identity(job->build, &job->header, &point.fields);
+    const char *needed = workload->needs(variant);
+    if (job->build->unsupported) {
+        point.unsupported = g_strdup(job->build->unsupported);
+    } else if (needed && !annb_plugin_can(job->build->algorithm->plugin, needed)) {
+        point.unsupported = g_strdup_printf("the plugin lacks the capability '%s'", needed);
+    }
+    g_array_append_val(job->points, point);
+}
+
+static void add_points(annb_job *job, const annb_bench *bench, const annb_workload *workload) {
+    const annb_build *build = job->build;
+    annb_auto_value variants = workload->list_variants(bench, build);
+    ANNB_EACH(variant, &variants) {
+        if (!workload->sweeps && !build->settings_are_chosen) {
+            add_point(job, workload, variant, NULL);
+            continue;
+        }
+        ANNB_EACH(setting, &build->query_settings) {
+            add_point(job, workload, variant, setting);
+        }
+    }
+}
+
+/* Looks up the points from `first` on, which are those of one workload. */
+static void recall_stored(annb_job *job, guint first, annb_store *store) {
+    bool all_found = true;
+    for (guint i = first; i < job->points->len; i++) {
+        annb_point *point = &g_array_index(job->points, annb_point, i);
+        point->was_stored =
+            annb_store_find(store, &job->header, point->identity.hex, &point->record);
+        all_found &= point->was_stored;
+    }
+    for (guint i = first; !all_found && i < job->points->len; i++) {
+        annb_point *point = &g_array_index(job->points, annb_point, i);
+        if (point->workload->is_one_story) {
+            point->was_stored = false;
+            annb_value_clear(&point->record);
+        }
+    }
+}
+
+static annb_job *plan_job(const annb_bench *bench, const annb_build *build, annb_store *store) {
+    annb_job *job = g_new(annb_job, 1);
+    *job = (annb_job){build, annb_plan_header(bench, build),
+                      g_array_new(FALSE, FALSE, sizeof(annb_point)), 0};
+    g_array_set_clear_func(job->points, clear_point);
+    for (const annb_workload *const *workload = annb_workloads; *workload; workload++) {
+        guint first = job->points->len;
+        if (annb_settings_has_workload(bench->settings, (*workload)->name)) {
+            add_points(job, bench, *workload);
+        }
+        if (!bench->settings->force) {
+            recall_stored(job, first, store);
+        }
+    }
+    for (guint i = 0; i < job->points->len; i++) {
+        const annb_point *point = &g_array_index(job->points, annb_point, i);
+        job->pending += !point->was_stored && !point->unsupported;
+    }
+    return job;
+}
+
+GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store) {
+    GPtrArray *jobs = g_ptr_array_new_with_free_func(free_job);
+    uint64_t pending_builds = 0;
+    for (guint i = 0; i < builds->len; i++) {
+        const annb_build *build = builds->pdata[i];
+        if (build->algorithm->skipped) {
+            continue;
+        }
+        annb_job *job = plan_job(bench, build, store);
+        if (job->pending > 0 && pending_builds++ >= bench->settings->most_builds) {
+            free_job(job);
+        } else {
+            g_ptr_array_add(jobs, job);
+        }
+    }
+    return jobs;
+}

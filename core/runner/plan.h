@@ -1,0 +1,33 @@
+/* The points to measure on each build, their identities, and which of them are already done. */
+#ifndef ANNB_RUNNER_PLAN_H
+#define ANNB_RUNNER_PLAN_H
+
+#include "results/store.h"
+#include "runner/workload.h"
+
+typedef struct {
+    const annb_workload *workload;
+    ann_value fields; /* What sets it apart within its build; they go into its record */
+    annb_hash identity;
+    char *unsupported; /* Why the plugin cannot, or NULL */
+    ann_value record;  /* Null until it is measured, or found in the store */
+    bool was_stored;
+} annb_point;
+
+typedef struct {
+    const annb_build *build;
+    ann_value header; /* The fields that all its records share */
+    GArray *points;   /* Of annb_point */
+    size_t pending;   /* Points that need the index */
+} annb_job;
+
+/* The fields that every record of a build has. `curve` is the hash of what must be equal for two
+ * points to lie on one curve. */
+ann_value annb_plan_header(const annb_bench *bench, const annb_build *build);
+annb_hash annb_plan_identity(const annb_build *build, const ann_value *header,
+                             const ann_value *point);
+
+/* An array of annb_job pointers, one for each build that is not skipped. */
+GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store);
+
+#endif

@@ -1,0 +1,94 @@
+/* Describes the command line, the dataset, the plugins and the limits. */
+#include "runner/provenance.h"
+
+#include <math.h>
+
+#include "results/manifest.h"
+
+/* Only a plugin can say that an option is no secret. */
+static bool is_public(const annb_selection *selection, const char *option) {
+    bool declared = false;
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        const annb_plugin *plugin = ((annb_algorithm *)selection->algorithms->pdata[i])->plugin;
+        if (plugin && annb_plugin_is_secret(plugin, option)) {
+            return false;
+        }
+        declared |= plugin && ann_find(&plugin->options, option);
+    }
+    return declared;
+}
+
+static ann_value command_without_secrets(const annb_selection *selection) {
+    static const char JOINED[] = "--option=";
+    ann_value words = annb_value_list();
+    bool follows_option = false;
+    ANNB_EACH(item, &selection->settings->command_line) {
+        const char *word = item->as.text;
+        const char *pair = follows_option                   ? word
+                           : g_str_has_prefix(word, JOINED) ? word + strlen(JOINED)
+                                                            : NULL;
+        g_autofree char *key = pair ? g_strndup(pair, strcspn(pair, "=")) : NULL;
+        g_autofree char *shown =
+            key && !is_public(selection, key)
+                ? g_strdup_printf("%.*s%s=SECRET", (int)(pair - word), word, key)
+                : g_strdup(word);
+        annb_value_append(&words, annb_value_text(shown));
+        follows_option = strcmp(word, "--option") == 0;
+    }
+    return words;
+}
+
+static ann_value describe_dataset(const annb_dataset *dataset) {
+    ann_value description = annb_value_map();
+    annb_put_text(&description, "name", dataset->name);
+    annb_put_text(&description, "path", dataset->path);
+    annb_put_text(&description, "hash", dataset->hash.hex);
+    annb_put_text(&description, "metric", annb_metric_name(dataset->metric));
+    annb_put_text(&description, "element", annb_element_name(dataset->element));
+    annb_put_integer(&description, "dimension", dataset->dimension);
+    annb_put_integer(&description, "rows", (int64_t)dataset->row_count);
+    annb_put_integer(&description, "queries", (int64_t)dataset->query_count);
+    return description;
+}
+
+static ann_value describe_plugins(const annb_selection *selection) {
+    ann_value plugins = annb_value_map();
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        const annb_algorithm *algorithm = selection->algorithms->pdata[i];
+        if (algorithm->plugin) {
+            ann_value *summary =
+                annb_value_put(&plugins, algorithm->series, annb_plugin_summary(algorithm->plugin));
+            annb_put_text(summary, "path", algorithm->plugin->path);
+        }
+    }
+    return plugins;
+}
+
+static ann_value describe_limits(const annb_bench *bench) {
+    const annb_settings *settings = bench->settings;
+    const annb_budget *budget = &g_array_index(bench->budgets, annb_budget, 0);
+    ann_value limits = annb_value_map();
+    annb_put_integer(&limits, "threads", budget->build_cpus.count);
+    annb_put_integer(&limits, "memory_limit", (int64_t)budget->memory_limit);
+    annb_put_boolean(&limits, "page_cache_capped", false);
+    annb_value_put(&limits, "timeout_s",
+                   isinf(settings->timeout) ? annb_value_null()
+                                            : annb_value_real(settings->timeout));
+    annb_put_integer(&limits, "parallelism", (int64_t)settings->parallelism);
+    annb_put_integer(&limits, "runs", (int64_t)settings->runs);
+    return limits;
+}
+
+ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection) {
+    ann_value manifest = annb_manifest_new();
+    annb_value_put(&manifest, "command_line", command_without_secrets(selection));
+    annb_value_put(&manifest, "dataset", describe_dataset(bench->dataset));
+    annb_value_put(&manifest, "plugins", describe_plugins(selection));
+    annb_value_put(&manifest, "limits", describe_limits(bench));
+    ann_value *pinning = annb_value_put(&manifest, "pinning", annb_value_list());
+    for (guint i = 0; i < bench->budgets->len; i++) {
+        annb_value_append(pinning,
+                          annb_budget_describe(&g_array_index(bench->budgets, annb_budget, i)));
+    }
+    return manifest;
+}

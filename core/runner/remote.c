@@ -1,0 +1,203 @@
+/* Spawns annb-worker, and waits on it without ever trusting it to answer. */
+#include "runner/remote.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "protocol/commands.h"
+#include "system/interrupt.h"
+#include "system/machine.h"
+
+enum { TAIL_BYTES = 2000, BUSY_TICK_MS = 20, QUIET_TICK_MS = 100 };
+
+static bool spawn(annb_remote *remote, int channel, int lifeline, int output, GError **error) {
+    g_autofree char *program = annb_machine_own_path("annb-worker");
+    const char *const arguments[] = {program, NULL};
+    const int sources[] = {channel, lifeline};
+    const int targets[] = {ANNB_CHANNEL_DESCRIPTOR, ANNB_LIFELINE_DESCRIPTOR};
+    g_autoptr(GError) problem = NULL;
+    return g_spawn_async_with_pipes_and_fds(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
+                                            NULL, -1, output, output, sources, targets, 2,
+                                            &remote->watch.keeper, NULL, NULL, NULL, &problem) ||
+           annb_fail(error, "cannot start a worker: %s", problem->message);
+}
+
+annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **error) {
+    int channel[2] = {-1, -1};
+    int lifeline[2] = {-1, -1};
+    int output[2] = {-1, -1};
+    bool connected = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 &&
+                      pipe2(lifeline, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||
+                     annb_fail(error, "cannot start a worker: %s", g_strerror(errno));
+    g_autoptr(annb_remote) remote = g_new(annb_remote, 1);
+    *remote = (annb_remote){.watch.limit = memory_limit,
+                            .channel = channel[0],
+                            .lifeline = lifeline[1],
+                            .output = output[0],
+                            .tail = g_string_new(NULL),
+                            .timeout = timeout,
+                            .timer_start = annb_clock_now()};
+    bool started = connected && spawn(remote, channel[1], lifeline[0], output[1], error);
+    close(channel[1]);
+    close(lifeline[0]);
+    close(output[1]);
+    if (!started) {
+        return NULL;
+    }
+    /* Half a message must not hold the supervisor for ever. */
+    struct timeval patience = {.tv_sec = 10};
+    setsockopt(remote->channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(remote->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    fcntl(remote->output, F_SETFL, O_NONBLOCK);
+    return g_steal_pointer(&remote);
+}
+
+static void read_output(annb_remote *remote) {
+    char chunk[1 << 16];
+    ssize_t count = read(remote->output, chunk, sizeof chunk);
+    if (count == 0) {
+        close(remote->output);
+        remote->output = -1;
+    }
+    if (count <= 0) {
+        return;
+    }
+    g_string_append_len(remote->tail, chunk, count);
+    if (remote->tail->len > TAIL_BYTES) {
+        g_string_erase(remote->tail, 0, (gssize)(remote->tail->len - TAIL_BYTES));
+    }
+    if (remote->echo) {
+        annb_console_say("%.*s", (int)count - (chunk[count - 1] == '\n'), chunk);
+    }
+}
+
+/* Has the keeper end everything, and gives its exit status. */
+static int end(annb_remote *remote) {
+    int status = 0;
+    if (!remote->has_ended) {
+        remote->has_ended = true;
+        close(remote->lifeline);
+        if (remote->watch.keeper > 0) {
+            waitpid(remote->watch.keeper, &status, 0);
+            read_output(remote);
+        }
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : ANNB_SIGNAL_STATUS + WTERMSIG(status);
+}
+
+void annb_remote_free(annb_remote *remote) {
+    end(remote);
+    close(remote->channel);
+    close(remote->output);
+    g_string_free(remote->tail, TRUE);
+    g_free(remote);
+}
+
+void annb_remote_restart_timer(annb_remote *remote) {
+    remote->timer_start = annb_clock_now();
+}
+
+bool annb_remote_check_memory(const annb_remote *remote, GError **error) {
+    if (remote->watch.peak <= remote->watch.limit) {
+        return true;
+    }
+    g_autofree char *peak = g_format_size_full(remote->watch.peak, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *limit = g_format_size_full(remote->watch.limit, G_FORMAT_SIZE_IEC_UNITS);
+    return annb_point_fail(error, ANNB_STATUS_OUT_OF_MEMORY,
+                           "its memory reached a peak of %s, over the limit of %s (--memory-limit)",
+                           peak, limit);
+}
+
+static bool report_death(annb_remote *remote, const char *command, GError **error) {
+    /* The socket closes a moment before the worker's own status is there to be had. */
+    poll(&(struct pollfd){remote->lifeline, 0, 0}, 1, 2000);
+    int status = end(remote);
+    int number = status - ANNB_SIGNAL_STATUS;
+    if (number <= 0 || number >= NSIG) {
+        return annb_point_fail(error, ANNB_STATUS_CRASHED,
+                               "the worker exited with status %d during '%s'", status, command);
+    }
+    const char *hint = number == SIGKILL  ? "; the kernel may have run out of memory"
+                       : number == SIGILL ? "; the plugin may be built for another CPU"
+                                          : "";
+    return annb_point_fail(
+        error, ANNB_STATUS_CRASHED, "the worker died of SIG%s (%s) during '%s'%s",
+        sigabbrev_np(number) ? sigabbrev_np(number) : "RT", g_strsignal(number), command, hint);
+}
+
+static bool check_limits(annb_remote *remote, const char *command, GError **error) {
+    return annb_interrupt_check(error) && annb_remote_check_memory(remote, error) &&
+           (annb_clock_since(remote->timer_start) <= remote->timeout ||
+            annb_point_fail(error, ANNB_STATUS_TIMEOUT,
+                            "timed out after %g s during '%s' (--timeout)", remote->timeout,
+                            command));
+}
+
+static bool await_reply(annb_remote *remote, const char *command, ann_value *reply,
+                        GError **error) {
+    bool timing_queries = strcmp(command, "pass") == 0 || strcmp(command, "window") == 0 ||
+                          strcmp(command, "write") == 0;
+    int tick = timing_queries ? QUIET_TICK_MS : BUSY_TICK_MS;
+    double share = 0;
+    for (uint64_t last_tick = annb_clock_now(); check_limits(remote, command, error);) {
+        struct pollfd watched[] = {{remote->channel, POLLIN, 0},
+                                   {remote->output, POLLIN, 0},
+                                   {annb_interrupt_descriptor(), POLLIN, 0}};
+        poll(watched, ANN_COUNT(watched), tick);
+        if (watched[1].revents) {
+            read_output(remote);
+        }
+        annb_auto_message message = {0};
+        if (watched[0].revents && !annb_message_receive(remote->channel, &message)) {
+            return report_death(remote, command, error);
+        }
+        if (ann_find(&message.body, "status")) {
+            *reply = annb_value_take(&message.body);
+            return true;
+        }
+        share = MAX(share, ann_real(&message.body, "progress"));
+        if (1000 * annb_clock_since(last_tick) >= tick) {
+            last_tick = annb_clock_now();
+            annb_watch_glance(&remote->watch, timing_queries);
+            if (remote->on_progress && !timing_queries) {
+                remote->on_progress(remote->progress_context, share);
+            }
+        }
+    }
+    end(remote);
+    return false;
+}
+
+bool annb_remote_call(annb_remote *remote, annb_message *command, const ann_value *cpus,
+                      ann_value *reply, GError **error) {
+    annb_put_copy(&command->body, "cpus", cpus);
+    const char *name = ann_text(&command->body, "command");
+    annb_auto_value received = annb_value_null();
+    if (!annb_message_send(remote->channel, command)) {
+        return report_death(remote, name, error);
+    }
+    if (!await_reply(remote, name, &received, error)) {
+        return false;
+    }
+    int64_t status = ann_integer(&received, "status");
+    if (status != ANN_OK) {
+        const char *cause = ann_text(&received, "error");
+        return annb_point_fail(error,
+                               status == ANN_UNSUPPORTED     ? ANNB_STATUS_UNSUPPORTED
+                               : status == ANN_OUT_OF_MEMORY ? ANNB_STATUS_OUT_OF_MEMORY
+                                                             : ANNB_STATUS_FAILED,
+                               "%s", cause ? cause : "no cause was given");
+    }
+    if (reply) {
+        annb_value_clear(reply);
+        *reply = annb_value_take(&received);
+    }
+    return true;
+}

@@ -1,0 +1,212 @@
+/* Pairs definitions with plugins. */
+#include "runner/selection.h"
+
+#include "config/binding.h"
+#include "system/machine.h"
+
+/* ann-benchmarks' definitions name a `module`, and no plugin. */
+static const char PLUGIN_FOR_MODULES[] = "python";
+
+static void free_algorithm(void *freed) {
+    annb_algorithm *algorithm = freed;
+    g_free(algorithm->name);
+    g_free(algorithm->series);
+    g_free(algorithm->skipped);
+    g_clear_pointer(&algorithm->plugin, annb_plugin_free);
+    g_free(algorithm);
+}
+
+void annb_selection_free(annb_selection *selection) {
+    g_ptr_array_unref(selection->algorithms);
+    g_ptr_array_unref(selection->paths);
+    g_clear_pointer(&selection->definitions, annb_definitions_free);
+    g_free(selection->why_empty);
+    g_free(selection);
+}
+
+annb_definitions *annb_selection_load_definitions(const annb_settings *settings, GError **error) {
+    g_autofree char *bundled = annb_machine_own_path("configs");
+    return annb_definitions_load(settings->definitions ? settings->definitions : bundled, error);
+}
+
+static bool check_algorithm_name(const annb_selection *self, GError **error) {
+    const char *wanted = self->settings->algorithm;
+    g_autofree const char **names = annb_definitions_names(self->definitions);
+    if (!wanted || g_strv_contains(names, wanted)) {
+        return true;
+    }
+    g_autofree char *suggestion = annb_error_suggest(wanted, names);
+    return annb_refuse(error, "unknown algorithm '%s' in %s%s", wanted, self->definitions->folder,
+                       suggestion);
+}
+
+annb_selection *annb_selection_new(const annb_settings *settings, GError **error) {
+    g_autoptr(annb_selection) self = g_new0(annb_selection, 1);
+    self->settings = settings;
+    self->paths = g_ptr_array_new_with_free_func(g_free);
+    self->algorithms = g_ptr_array_new_with_free_func(free_algorithm);
+    for (char **name = settings->plugins; name && *name; name++) {
+        g_autofree char *path = annb_plugin_find(*name, NULL, error);
+        if (!path) {
+            return NULL;
+        }
+        if (!g_ptr_array_find_with_equal_func(self->paths, path, g_str_equal, NULL)) {
+            g_ptr_array_add(self->paths, g_steal_pointer(&path));
+        }
+    }
+    bool uses_definitions =
+        !settings->plugins || settings->algorithm || settings->docker_tag || settings->definitions;
+    if (uses_definitions &&
+        (!(self->definitions = annb_selection_load_definitions(settings, error)) ||
+         !check_algorithm_name(self, error))) {
+        return NULL;
+    }
+    return g_steal_pointer(&self);
+}
+
+/* The entry as the plugin gets it: without its grids, and with the folder that it came from. */
+static ann_value plugin_view(const annb_definition *definition) {
+    ann_value view = annb_value_map();
+    if (!definition) {
+        return view;
+    }
+    ANNB_EACH(item, definition->entry) {
+        if (strcmp(item->key, "run_groups") != 0) {
+            annb_put_copy(&view, item->key, item);
+        }
+    }
+    g_autofree char *path = g_canonicalize_filename(definition->file->origin, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    annb_put_text(&view, "folder", folder);
+    return view;
+}
+
+/* Leaves the plugin NULL, and says why, if the one that a definition names is not installed. */
+static bool describe(annb_algorithm *algorithm, const char *path, const ann_value *options,
+                     GError **error) {
+    annb_auto_value view = plugin_view(algorithm->definition);
+    g_autofree char *own_path = NULL;
+    if (!path) {
+        g_autoptr(GError) missing = NULL;
+        const char *name = ann_text(&view, "plugin");
+        path = own_path =
+            annb_plugin_find(name ? name : PLUGIN_FOR_MODULES, ann_text(&view, "folder"), &missing);
+        if (!path) {
+            algorithm->skipped = g_strdup(missing->message);
+            return true;
+        }
+    }
+    algorithm->plugin = annb_plugin_describe(path, &view, options, error);
+    if (algorithm->plugin && algorithm->plugin->unavailable) {
+        algorithm->skipped = g_strdup(algorithm->plugin->unavailable);
+        g_clear_pointer(&algorithm->plugin, annb_plugin_free);
+        return true;
+    }
+    return algorithm->plugin != NULL;
+}
+
+static void name_series(const annb_selection *self, annb_algorithm *algorithm, const char *path) {
+    const annb_plugin *plugin = algorithm->plugin;
+    const char *plugin_name = plugin ? ann_text(&plugin->description, "name") : NULL;
+    const annb_definition *definition = algorithm->definition;
+    algorithm->name = g_strdup(definition ? definition->name : plugin ? plugin_name : path);
+    /* A grid that runs on another plugin than its own must not pass for the library it names. */
+    bool borrowed = definition && path && plugin && strcmp(definition->name, plugin_name) != 0 &&
+                    g_strcmp0(ann_text(definition->entry, "plugin"), plugin_name) != 0;
+    algorithm->series =
+        borrowed ? g_strconcat(algorithm->name, "@", plugin_name, NULL) : g_strdup(algorithm->name);
+    for (guint i = 0; plugin && i + 1 < self->algorithms->len; i++) {
+        if (strcmp(((annb_algorithm *)self->algorithms->pdata[i])->series, algorithm->series) ==
+            0) {
+            g_autofree char *taken = algorithm->series;
+            algorithm->series = g_strdup_printf("%s#%.6s", taken, plugin->hash.hex);
+        }
+    }
+}
+
+static bool add(annb_selection *self, const annb_definition *definition, const char *path,
+                GError **error) {
+    annb_algorithm *algorithm = g_new0(annb_algorithm, 1);
+    g_ptr_array_add(self->algorithms, algorithm);
+    algorithm->definition = definition;
+    if (definition && ann_integer(definition->entry, "disabled") && !self->settings->run_disabled) {
+        algorithm->skipped = g_strdup("it is disabled; --run-disabled runs it");
+    } else if (!describe(algorithm, path, &self->settings->options, error)) {
+        return false;
+    }
+    name_series(self, algorithm, path);
+    return true;
+}
+
+static bool add_on_each_plugin(annb_selection *self, const annb_definition *definition,
+                               GError **error) {
+    bool added = self->paths->len > 0 || add(self, definition, NULL, error);
+    for (guint i = 0; added && i < self->paths->len; i++) {
+        added = add(self, definition, self->paths->pdata[i], error);
+    }
+    return added;
+}
+
+static char *explain_none(const annb_selection *self, const annb_dataset *dataset) {
+    const annb_settings *settings = self->settings;
+    g_autofree char *kind =
+        g_strdup_printf("%s/%s", dataset->point_type, annb_metric_name(dataset->metric));
+    if (settings->docker_tag) {
+        return g_strdup_printf("no selected definition for %s has the docker_tag '%s'", kind,
+                               settings->docker_tag);
+    }
+    if (!settings->algorithm) {
+        return g_strdup_printf("%s has no definition for %s", self->definitions->folder, kind);
+    }
+    g_autofree char *scope = annb_definitions_scope(self->definitions, settings->algorithm);
+    return g_strdup_printf("'%s' is for another metric or point type: it is defined for %s, and "
+                           "the dataset is %s",
+                           settings->algorithm, scope, kind);
+}
+
+static bool add_definitions(annb_selection *self, const annb_dataset *dataset, GError **error) {
+    const annb_settings *settings = self->settings;
+    g_autoptr(GPtrArray) suited = annb_definitions_select(self->definitions, dataset->point_type,
+                                                          annb_metric_name(dataset->metric));
+    for (guint i = 0; i < suited->len; i++) {
+        const annb_definition *definition = suited->pdata[i];
+        const char *tag = ann_text(definition->entry, "docker_tag");
+        bool wanted =
+            (!settings->algorithm || strcmp(settings->algorithm, definition->name) == 0) &&
+            (!settings->docker_tag || g_strcmp0(settings->docker_tag, tag) == 0);
+        if (wanted && !add_on_each_plugin(self, definition, error)) {
+            return false;
+        }
+    }
+    self->why_empty = self->algorithms->len == 0 ? explain_none(self, dataset) : NULL;
+    return true;
+}
+
+/* An option that no plugin takes is a slip, unless a plugin that is missing might have. */
+static bool check_option(const annb_selection *self, const char *key, GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < self->algorithms->len; i++) {
+        const annb_plugin *plugin = ((annb_algorithm *)self->algorithms->pdata[i])->plugin;
+        if (!plugin ||
+            annb_binding_find(ann_find(&plugin->description, "parameters"), ANN_FOR_OPTION, key)) {
+            return true;
+        }
+        ANNB_EACH(option, &plugin->options) {
+            g_ptr_array_add(names, (char *)option->key);
+        }
+    }
+    g_ptr_array_add(names, NULL);
+    g_autofree char *suggestion = annb_error_suggest(key, (const char *const *)names->pdata);
+    return self->algorithms->len == 0 ||
+           annb_refuse(error, "--option: no selected plugin has the option '%s'%s", key,
+                       suggestion);
+}
+
+bool annb_selection_choose(annb_selection *selection, const annb_dataset *dataset, GError **error) {
+    bool chosen = selection->definitions ? add_definitions(selection, dataset, error)
+                                         : add_on_each_plugin(selection, NULL, error);
+    ANNB_EACH(option, &selection->settings->options) {
+        chosen = chosen && check_option(selection, option->key, error);
+    }
+    return chosen;
+}

@@ -1,0 +1,35 @@
+/* Which algorithms the command line selects, and the plugin that runs each. */
+#ifndef ANNB_RUNNER_SELECTION_H
+#define ANNB_RUNNER_SELECTION_H
+
+#include "config/definitions.h"
+#include "runner/plugin.h"
+#include "runner/settings.h"
+
+typedef struct {
+    char *name;
+    char *series;                      /* The name, and the plugin where that would be unclear */
+    const annb_definition *definition; /* NULL for a plugin's own sweep */
+    annb_plugin *plugin;               /* NULL if it is disabled or not installed */
+    char *skipped;                     /* Why none of its builds runs, or NULL */
+} annb_algorithm;
+
+typedef struct {
+    const annb_settings *settings;
+    annb_definitions *definitions; /* NULL where plugins run their own sweeps */
+    GPtrArray *paths;              /* Of the plugins on the command line */
+    GPtrArray *algorithms;
+    char *why_empty; /* Set if no definition suits the dataset */
+} annb_selection;
+
+/* Reads the configs and finds the plugins, which needs no dataset. */
+annb_selection *annb_selection_new(const annb_settings *settings, GError **error);
+/* Fills `algorithms`, from the dataset's header. */
+bool annb_selection_choose(annb_selection *selection, const annb_dataset *dataset, GError **error);
+
+void annb_selection_free(annb_selection *selection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_selection, annb_selection_free)
+
+annb_definitions *annb_selection_load_definitions(const annb_settings *settings, GError **error);
+
+#endif

@@ -1,0 +1,153 @@
+/* Builds an index, and measures what that cost. */
+#include "runner/session.h"
+
+#include "runner/validity.h"
+
+const annb_vectors *annb_session_vectors(const annb_session *session) {
+    return annb_bench_vectors(session->bench, session->build->element);
+}
+
+const annb_filters *annb_session_columns(const annb_session *session) {
+    return annb_plugin_can(session->build->algorithm->plugin, "filter") ? session->bench->filters
+                                                                        : NULL;
+}
+
+annb_corpus annb_session_corpus(const annb_session *session, const ann_value *point) {
+    return (annb_corpus){annb_filters_find(session->bench->filters, point),
+                         session->renewal.done ? &session->renewal : NULL};
+}
+
+static bool call(annb_session *session, const char *name, ann_value *reply, GError **error) {
+    annb_auto_message command = annb_message_command(name);
+    return annb_remote_call(session->remote, &command, &session->budget->build_cpus, reply, error);
+}
+
+static void end_worker(annb_session *session) {
+    if (session->remote && !session->remote->has_ended) {
+        /* The measurements stand, whatever becomes of this. */
+        session->remote->timeout = MIN(session->remote->timeout, 60);
+        annb_remote_restart_timer(session->remote);
+        call(session, "destroy", NULL, NULL);
+    }
+    g_clear_pointer(&session->remote, annb_remote_free);
+}
+
+void annb_session_close(annb_session *session) {
+    end_worker(session);
+    annb_record_clear(&session->cost);
+    annb_buffer_clear(&session->renewal.turns);
+    annb_buffer_clear(&session->renewal.order);
+    session->renewal.done = 0;
+    annb_value_clear(&session->memo);
+}
+
+static const ann_value *batch_cpus(const annb_session *session) {
+    return session->bench->settings->batch ? &session->budget->wide_cpus
+                                           : &session->budget->build_cpus;
+}
+
+static bool start_worker(annb_session *session, GError **error) {
+    const annb_settings *settings = session->bench->settings;
+    end_worker(session);
+    annb_remote *remote = session->remote =
+        annb_remote_start(session->budget->memory_limit, settings->timeout, error);
+    if (!remote) {
+        return false;
+    }
+    remote->echo = settings->verbose;
+    remote->on_progress = session->on_progress;
+    remote->progress_context = session->progress_context;
+    /* Libraries size their thread pools by the CPUs that they see as they load. */
+    if (!annb_plugin_load(session->build->algorithm->plugin, remote, batch_cpus(session), NULL,
+                          error) ||
+        !call(session, "size", NULL, error)) {
+        return false;
+    }
+    session->empty_bytes = annb_watch_measure(&remote->watch);
+    annb_remote_restart_timer(remote);
+    return true;
+}
+
+static bool present_ids(const annb_session *session, annb_buffer *ids, GError **error) {
+    uint64_t rows = session->bench->dataset->row_count;
+    if (!annb_commands_ids(ids, 0, rows, error)) {
+        return false;
+    }
+    const int64_t *order = session->renewal.order.data;
+    for (uint64_t turn = 0; turn < session->renewal.done; turn++) {
+        ((ann_id *)ids->data)[order[turn]] = (ann_id)(rows + turn);
+    }
+    return true;
+}
+
+static bool fit(annb_session *session, GError **error) {
+    const annb_build *build = session->build;
+    const annb_dataset *dataset = session->bench->dataset;
+    annb_auto_buffer ids = {0};
+    if (!present_ids(session, &ids, error)) {
+        return false;
+    }
+    annb_auto_message command =
+        annb_commands_build(build->algorithm->plugin, dataset->metric, &build->args,
+                            &annb_session_vectors(session)->rows, &ids, batch_cpus(session)->count,
+                            session->budget->memory_limit);
+    annb_put_integer(&command.body, "build_mode", build->mode);
+    const annb_filters *columns = annb_session_columns(session);
+    if (columns) {
+        annb_put_integer(&command.body, "column_count", columns->names.count);
+        annb_message_put_buffer(&command, "columns", &columns->values);
+    }
+    annb_auto_value reply = annb_value_null();
+    annb_load_mark mark = annb_validity_mark(session, &session->budget->build_cpus);
+    if (!annb_remote_call(session->remote, &command, mark.cpus, &reply, error)) {
+        return false;
+    }
+    double seconds = ann_real(&reply, "seconds");
+    double cpu_seconds = ann_real(&reply, "cpu_seconds") +
+                         annb_validity_since(session, &mark, "build", &session->cost);
+    annb_record_put_figure(&session->cost, "build_s", seconds);
+    annb_record_put_figure(&session->cost, "build_cpu_s", cpu_seconds);
+    annb_record_put_figure(&session->cost, "build_rows_per_s",
+                           (double)dataset->row_count / seconds);
+    annb_watch *watch = &session->remote->watch;
+    watch->peak = MAX(watch->peak, session->empty_bytes + ann_integer(&reply, "peak_growth"));
+    return true;
+}
+
+bool annb_session_build(annb_session *session, GError **error) {
+    annb_record_clear(&session->cost);
+    session->cost = annb_record_new();
+    if (session->memo.type == ANN_NULL) {
+        session->memo = annb_value_map();
+    }
+    return start_worker(session, error) && fit(session, error) &&
+           annb_session_size(session, &session->cost, error);
+}
+
+bool annb_session_size(annb_session *session, annb_record *record, GError **error) {
+    annb_auto_value reply = annb_value_null();
+    if (!call(session, "size", &reply, error)) {
+        return false;
+    }
+    uint64_t now = annb_watch_measure(&session->remote->watch);
+    int64_t grown = (int64_t)(now - MIN(now, session->empty_bytes));
+    /* A plugin's own figure may be too small, but it knows of what lies outside its processes. */
+    int64_t claimed = ann_integer(&reply, "memory_bytes");
+    annb_put_integer(&record->fields, "index_bytes", MAX(grown, claimed));
+    annb_put_text(&record->fields, "index_bytes_source", claimed > grown ? "plugin" : "measured");
+    annb_put_integer(&record->fields, "disk_bytes", ann_integer(&reply, "disk_bytes"));
+    return annb_remote_check_memory(session->remote, error);
+}
+
+bool annb_session_configure(annb_session *session, const ann_value *setting, annb_record *record,
+                            GError **error) {
+    annb_auto_message command = annb_message_command("configure");
+    annb_put_copy(&command.body, "arguments", setting);
+    annb_put_copy(&record->fields, "query_args", setting);
+    annb_auto_value reply = annb_value_null();
+    if (!annb_remote_call(session->remote, &command, &session->budget->build_cpus, &reply, error)) {
+        return false;
+    }
+    annb_put_copy(&record->fields, "label", ann_find(&reply, "label"));
+    return true;
+}

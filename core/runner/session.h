@@ -1,0 +1,40 @@
+/* One build's index, alive in a worker. Workloads drive it through these calls and measure.h. */
+#ifndef ANNB_RUNNER_SESSION_H
+#define ANNB_RUNNER_SESSION_H
+
+#include "runner/builds.h"
+#include "runner/commands.h"
+#include "runner/scoring.h"
+
+/* The caller sets the first group of fields, and leaves the rest zero. */
+typedef struct {
+    const annb_bench *bench;
+    const annb_build *build;
+    const annb_budget *budget;
+    void (*on_progress)(void *context, double share);
+    void *progress_context;
+
+    annb_remote *remote;  /* NULL while there is no worker */
+    uint64_t empty_bytes; /* The worker's memory before the build */
+    annb_record cost;     /* The build's figures and flags */
+    annb_renewal renewal; /* How far churn has come */
+    ann_value memo;       /* A map for what workloads find out about this index */
+} annb_session;
+
+/* Starts a worker and builds the index. If there is one, it is built anew from the same ids. */
+bool annb_session_build(annb_session *session, GError **error);
+/* Ends the worker, and forgets the index. The session can then build again. */
+void annb_session_close(annb_session *session);
+
+/* Sets the query arguments, and puts them in the record with the plugin's label for them. */
+bool annb_session_configure(annb_session *session, const ann_value *setting, annb_record *record,
+                            GError **error);
+/* Puts the index's present size in memory and on disk in the record. */
+bool annb_session_size(annb_session *session, annb_record *record, GError **error);
+
+const annb_vectors *annb_session_vectors(const annb_session *session);
+/* The attribute columns that its rows come with, or NULL. */
+const annb_filters *annb_session_columns(const annb_session *session);
+annb_corpus annb_session_corpus(const annb_session *session, const ann_value *point);
+
+#endif

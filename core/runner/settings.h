@@ -1,0 +1,40 @@
+/* What the command line asks of a run. The values are checked, and defaults are filled in. */
+#ifndef ANNB_RUNNER_SETTINGS_H
+#define ANNB_RUNNER_SETTINGS_H
+
+#include "dataset/dataset.h"
+
+typedef struct {
+    annb_dataset_request dataset;
+    uint64_t k;
+
+    /* What to measure. */
+    char **plugins;
+    const char *definitions; /* NULL: the configs that lie with the executable */
+    const char *algorithm, *docker_tag;
+    ann_value args, query_args; /* Grids; null where none was given */
+    ann_value options;          /* A map of texts */
+    uint32_t build_modes;
+    bool run_disabled;
+    uint64_t most_builds;
+
+    /* How. */
+    uint64_t runs, parallelism;
+    uint64_t threads, memory_limit; /* 0 for the defaults */
+    double timeout;                 /* In seconds; infinite for none */
+    bool batch, force, verbose;
+
+    ann_value workloads; /* Their names */
+    ann_value clients, selectivities, churns, rates;
+    const char *filter_column;
+    double duration, p99_ms;
+
+    const char *results;
+    ann_value command_line;
+} annb_settings;
+
+static inline bool annb_settings_has_workload(const annb_settings *settings, const char *name) {
+    return annb_value_contains(&settings->workloads, name);
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* The thresholds at which a finding is worth a flag. */
+#include "runner/validity.h"
+
+#include "base/clock.h"
+#include "metrics/percentile.h"
+#include "system/machine.h"
+#include "system/usage.h"
+
+/* The kernel counts in ticks of 10 ms, so a few of them prove nothing. */
+static const double TICK_NOISE_SECONDS = 0.05;
+static const double LOAD_ON_OUR_CORES = 0.1;
+static const double LOAD_ON_THE_MACHINE = 0.25;
+static const double PASS_SPREAD = 1.15;
+static const double SHORTEST_JUDGED_PASS_SECONDS = 0.01;
+static const double NEAR_LIMIT = 0.9;
+
+annb_load_mark annb_validity_mark(const annb_session *session, const ann_value *cpus) {
+    const annb_watch *watch = &session->remote->watch;
+    return (annb_load_mark){cpus,
+                            annb_clock_now(),
+                            annb_usage_busy_seconds(cpus),
+                            annb_usage_busy_seconds(NULL),
+                            annb_watch_cpu_seconds(watch, true),
+                            annb_watch_cpu_seconds(watch, false)};
+}
+
+double annb_validity_since(const annb_session *session, const annb_load_mark *mark,
+                           const char *activity, annb_record *record) {
+    annb_load_mark now = annb_validity_mark(session, mark->cpus);
+    double wall = annb_clock_seconds(now.time - mark->time);
+    double ours = now.ours - mark->ours;
+    double here = now.busy_here - mark->busy_here - ours;
+    double anywhere = now.busy_anywhere - mark->busy_anywhere - ours;
+    double cores = mark->cpus->count;
+    double all_cpus =
+        (double)ann_integer(ann_find(&annb_machine_get()->hardware, "topology"), "cpus");
+    bool is_alone = session->bench->settings->parallelism == 1;
+    if (here > cores * (LOAD_ON_OUR_CORES * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "other_load", "others took %.0f%% of its cores during the %s",
+                         100 * here / (cores * wall), activity);
+    } else if (is_alone &&
+               anywhere > all_cpus * (LOAD_ON_THE_MACHINE * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "other_load", "others took %.0f%% of the machine during the %s",
+                         100 * anywhere / (all_cpus * wall), activity);
+    }
+    if (ours > cores * ((1 + LOAD_ON_OUR_CORES) * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "over_budget", "it used %.1f cores during the %s, and had %.0f",
+                         ours / wall, activity, cores);
+    }
+    return MAX(now.helpers - mark->helpers, 0);
+}
+
+void annb_validity_check_passes(const double *seconds, size_t count, annb_record *record) {
+    double median = annb_percentile_of_sorted(seconds, count, 0.5);
+    if (median > SHORTEST_JUDGED_PASS_SECONDS && median > PASS_SPREAD * seconds[0]) {
+        annb_record_flag(record, "passes_disagree",
+                         "the best of %zu passes took %.3g s, the median %.3g s, the worst %.3g s",
+                         count, seconds[0], median, seconds[count - 1]);
+    }
+}
+
+void annb_validity_check_resources(const annb_session *session, annb_record *record) {
+    const annb_watch *watch = &session->remote->watch;
+    double share = (double)watch->peak / (double)watch->limit;
+    if (share > NEAR_LIMIT) {
+        annb_record_flag(record, "near_memory_limit", "its peak was %.0f%% of the limit",
+                         100 * share);
+    }
+    const char *widest = annb_machine_get()->instruction_set;
+    const char *used = ann_text(&session->build->algorithm->plugin->description, "instruction_set");
+    if (used && strcmp(used, widest) != 0) {
+        annb_record_flag(record, "missing_instruction_set",
+                         "the plugin runs %s code on a CPU with %s", used, widest);
+    } else if (strcmp(widest, "baseline") == 0) {
+        annb_record_flag(record, "missing_instruction_set", "the CPU has no AVX2, AVX-512 or NEON");
+    }
+}

@@ -1,0 +1,60 @@
+/* Sums over a tree of processes. */
+#include "runner/watch.h"
+
+#include <glib.h>
+
+#include "base/clock.h"
+#include "system/usage.h"
+
+/* Looking takes at most one part in this many of the time. */
+enum { REST_FACTOR = 20 };
+
+static void add_proportional(pid_t process, void *total) {
+    *(uint64_t *)total += annb_usage_proportional(process);
+}
+
+static void add_resident(pid_t process, void *total) {
+    *(uint64_t *)total += annb_usage_status(process, "VmRSS");
+}
+
+static uint64_t sum(const annb_watch *watch, annb_process_visitor add) {
+    uint64_t total = 0;
+    annb_process_visit_descendants(watch->keeper, add, &total);
+    return total;
+}
+
+uint64_t annb_watch_measure(annb_watch *watch) {
+    uint64_t start = annb_clock_now();
+    watch->least_resident = sum(watch, add_resident);
+    watch->measured = sum(watch, add_proportional);
+    watch->peak = MAX(watch->peak, watch->measured);
+    watch->next_look = start + REST_FACTOR * (annb_clock_now() - start);
+    return watch->measured;
+}
+
+void annb_watch_glance(annb_watch *watch, bool timing_queries) {
+    uint64_t resident = sum(watch, add_resident);
+    watch->least_resident = MIN(watch->least_resident, resident);
+    uint64_t at_most = watch->measured + (resident - watch->least_resident);
+    bool new_peak = !timing_queries && at_most > watch->peak + watch->peak / 50 &&
+                    annb_clock_now() >= watch->next_look;
+    if (at_most > watch->limit || new_peak) {
+        annb_watch_measure(watch);
+    }
+}
+
+typedef struct {
+    pid_t left_out;
+    double seconds;
+} cpu_sum;
+
+static void add_cpu(pid_t process, void *context) {
+    cpu_sum *total = context;
+    total->seconds += annb_usage_cpu_seconds(process, process != total->left_out);
+}
+
+double annb_watch_cpu_seconds(const annb_watch *watch, bool with_worker) {
+    cpu_sum total = {with_worker ? 0 : watch->worker, annb_usage_cpu_seconds(watch->keeper, false)};
+    annb_process_visit_descendants(watch->keeper, add_cpu, &total);
+    return total.seconds;
+}

@@ -1,0 +1,98 @@
+"""Runs annb-host, and makes small datasets for it."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARIES = Path(os.environ.get("ANNB_BINARIES", ROOT)).resolve()
+FIXTURES = Path(os.environ.get("ANNB_FIXTURES", ROOT / "build/release/fixtures")).resolve()
+# Sanitizers change what memory and time are used, and what a crash looks like.
+SANITIZED = bool(os.environ.get("ANNB_SANITIZED"))
+
+
+def fixture_plugin(name):
+    return FIXTURES / f"lib{name}.so"
+
+
+def write_dataset(path, train=None, test=None, metric="euclidean", seed=1):
+    random = np.random.default_rng(seed)
+    train = random.normal(size=(2000, 16)) if train is None else np.asarray(train)
+    test = random.normal(size=(50, train.shape[1])) if test is None else np.asarray(test)
+    with h5py.File(path, "w") as file:
+        file.attrs["distance"] = metric
+        for name, rows in [("train", train), ("test", test)]:
+            file[name] = rows if rows.dtype == bool else rows.astype("f4")
+    return path
+
+
+def wait_for(condition, seconds=30):
+    """Gives the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+class Host:
+    """annb-host with its own working folder, cache, scratch space and dead download mirror."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results"
+        self.scratch = folder / "tmp"
+        self.scratch.mkdir(exist_ok=True)
+        self.env = {
+            **{key: value for key, value in os.environ.items() if key != "ANNB_PLUGIN_PATH"},
+            "XDG_CACHE_HOME": str(folder / "cache"),
+            "TMPDIR": str(self.scratch),
+            "ANNB_DATASETS": str(folder / "datasets"),
+            "ANNB_DATASET_URL": (folder / "no-mirror").as_uri(),
+        }
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [BINARIES / "annb-host", *map(str, arguments)],
+            cwd=self.folder,
+            env={**self.env, **(env or {})},
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
+        )
+
+    def run(self, *arguments, status=0, timeout=300, **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def records(self, *arguments, **options):
+        """The records that a run prints."""
+        done = self.run(*arguments, "--format", "json", **options)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def refusal(self, *arguments, **options):
+        """The message of a command that must end with status 2 before it builds anything."""
+        before = set(self.results.rglob("*"))
+        message = self.run(*arguments, status=2, **options).stderr
+        assert set(self.results.rglob("*")) == before
+        return message
+
+    def processes(self):
+        """The ids of all that this host has started and that is still alive."""
+        mark = f"TMPDIR={self.scratch}\0".encode()
+        found = []
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                if mark in environment.read_bytes():
+                    found.append(int(environment.parent.name))
+            except OSError:
+                continue
+        return found
