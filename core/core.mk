@@ -8,6 +8,8 @@ HOST_LIBRARIES = $(shell pkg-config --libs $(HOST_PACKAGES)) -lcsv -lm
 CORE_FLAGS = -Icore -ffp-contract=off $(HOST_INCLUDES)
 $(BUILD)/core/%.o: FLAGS = $(CORE_FLAGS)
 
+-include core/report/report.mk
+
 # Each executable takes from the archive only what it calls, so the worker stays free of GLib.
 CORE_SOURCES := $(filter-out %/main.c,$(wildcard core/*/*.c core/*/*/*.c))
 $(BUILD)/core.a: $(call objects,$(CORE_SOURCES))

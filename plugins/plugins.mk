@@ -15,7 +15,7 @@ PLUGINS := $(foreach name,$(PLUGIN_FOLDERS), \
 	$(if $(if $($(name)_HEADER),$(call has_header,$(name)),yes),$(name)))
 
 $(BUILD)/plugins/common/%.o: FLAGS = $(PLUGIN_FLAGS)
-$(BUILD)/common.a: $(call objects,$(call plugin_sources,common))
+$(BUILD)/common.a: $(call objects,$(call plugin_sources,common) $(wildcard plugins/common/*/*.c))
 
 define plugin_rules
 $(BUILD)/plugins/$1/%.o: FLAGS = $$(PLUGIN_FLAGS) $$($1_FLAGS)

@@ -181,7 +181,7 @@ static int run(const annb_request *request, annb_selection *selection, GError **
     if (!annb_manifest_save(&manifest, settings->results, error)) {
         return ANNB_FAILURE;
     }
-    annb_sweep_run(bench, jobs, store, ann_text(&manifest, "id"), error);
+    annb_sweep_run(bench, jobs, store, &manifest, error);
 
     tally counts = {0};
     g_autoptr(GPtrArray) records = collect(jobs, &counts);

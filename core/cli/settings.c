@@ -15,7 +15,7 @@ typedef struct annb_typed {
     char *definitions, *algorithm, *docker_tag, *args, *query_args, *most_builds, *build_modes;
     char *runs, *timeout, *parallelism, *threads, *memory_limit;
     char *workloads, *clients, *selectivities, *filter_column, *churns, *rates, *p99, *duration;
-    char *results, *format;
+    char *profiles, *results, *format;
     gboolean run_disabled, batch, force, local, verbose;
 } typed;
 
@@ -42,6 +42,7 @@ static const option options[] = {
     {"query-args", 0, TEXT(query_args), "YAML", "A grid of query settings: '{ef: [10, 40]}'"},
     {"option", 0, TEXTS(options), "KEY=VALUE", "A plugin's setting outside the grid; repeatable"},
     {"build-mode", 0, TEXT(build_modes), "LIST", "bulk, incremental (all that the plugin has)"},
+    {"profile", 0, TEXT(profiles), "LIST", "normalized, tuned (both for engines)"},
     {"dataset", 0, TEXT(dataset), "NAME|FILE", "What to search (fashion-mnist-784-euclidean)"},
     {"datasets", 0, TEXT(datasets), "DIR", "Where named datasets lie (ANNB_DATASETS, or datasets)"},
     {"metric", 0, TEXT(metric), "NAME", "euclidean, angular, ip, hamming or jaccard"},
@@ -118,6 +119,8 @@ static bool read_selection(const typed *words, annb_settings *settings, GError *
            read_grid("--query-args", words->query_args, &settings->query_args, error) &&
            read_plugin_options(words->options, &settings->options, error) &&
            annb_options_set("--build-mode", words->build_modes, modes, &settings->build_modes,
+                            error) &&
+           annb_options_set("--profile", words->profiles, annb_profile_names, &settings->profiles,
                             error) &&
            (unlimited || annb_options_count("--max-n-algorithms", words->most_builds, 1, UINT32_MAX,
                                             &settings->most_builds, error));

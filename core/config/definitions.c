@@ -4,119 +4,59 @@
 #include <stdlib.h>
 
 #include "base/console.h"
+#include "config/shape.h"
 
-typedef struct {
-    const char *name;
-    unsigned types; /* A bit for each type of value that is allowed */
-} key_rule;
-
-enum {
-    TEXT = 1U << ANN_TEXT,
-    TRUTH = 1U << ANN_BOOLEAN,
-    LIST = 1U << ANN_LIST,
-    MAP = 1U << ANN_MAP,
-    NOTHING = 1U << ANN_NULL,
-    INTEGER = 1U << ANN_INTEGER,
+static const annb_key_rule point_types[] = {
+    {"float", ANNB_MAP | ANNB_NOTHING},  {"bit", ANNB_MAP | ANNB_NOTHING},
+    {"binary", ANNB_MAP | ANNB_NOTHING}, {"uint8", ANNB_MAP | ANNB_NOTHING},
+    {"int8", ANNB_MAP | ANNB_NOTHING},   {NULL, 0},
 };
 
-static const key_rule point_types[] = {
-    {"float", MAP | NOTHING}, {"bit", MAP | NOTHING},  {"binary", MAP | NOTHING},
-    {"uint8", MAP | NOTHING}, {"int8", MAP | NOTHING}, {NULL, 0},
-};
-
-static const key_rule metrics[] = {
-    {"any", LIST | NOTHING},     {"euclidean", LIST | NOTHING},  {"angular", LIST | NOTHING},
-    {"cosine", LIST | NOTHING},  {"normalized", LIST | NOTHING}, {"ip", LIST | NOTHING},
-    {"hamming", LIST | NOTHING}, {"jaccard", LIST | NOTHING},    {NULL, 0},
-};
-
-static const key_rule entry_keys[] = {
-    {"name", TEXT},       {"plugin", TEXT},
-    {"module", TEXT},     {"constructor", TEXT},
-    {"docker_tag", TEXT}, {"singularity_image", TEXT},
-    {"gpu", TRUTH},       {"ood", TRUTH},
-    {"disabled", TRUTH},  {"effort", TEXT | INTEGER},
-    {"family", TEXT},     {"base_args", LIST | NOTHING},
-    {"run_groups", MAP},  {NULL, 0},
-};
-
-static const key_rule group_keys[] = {
-    {"args", LIST | MAP | NOTHING},
-    {"arg_groups", LIST},
-    {"query_args", LIST | MAP | NOTHING},
-    {"query_arg_groups", LIST},
+static const annb_key_rule metrics[] = {
+    {"any", ANNB_LIST | ANNB_NOTHING},
+    {"euclidean", ANNB_LIST | ANNB_NOTHING},
+    {"angular", ANNB_LIST | ANNB_NOTHING},
+    {"cosine", ANNB_LIST | ANNB_NOTHING},
+    {"normalized", ANNB_LIST | ANNB_NOTHING},
+    {"ip", ANNB_LIST | ANNB_NOTHING},
+    {"hamming", ANNB_LIST | ANNB_NOTHING},
+    {"jaccard", ANNB_LIST | ANNB_NOTHING},
     {NULL, 0},
 };
 
-G_GNUC_PRINTF(4, 5)
-static bool refuse_at(const annb_yaml *file, const ann_value *node, GError **error,
-                      const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *place = annb_yaml_locate(file, node);
-    return annb_refuse(error, "%s: %s", place, cause);
-}
+static const annb_key_rule entry_keys[] = {
+    {"name", ANNB_TEXT},       {"plugin", ANNB_TEXT},
+    {"module", ANNB_TEXT},     {"constructor", ANNB_TEXT},
+    {"docker_tag", ANNB_TEXT}, {"singularity_image", ANNB_TEXT},
+    {"gpu", ANNB_TRUTH},       {"ood", ANNB_TRUTH},
+    {"disabled", ANNB_TRUTH},  {"effort", ANNB_TEXT | ANNB_INTEGER},
+    {"family", ANNB_TEXT},     {"base_args", ANNB_LIST | ANNB_NOTHING},
+    {"run_groups", ANNB_MAP},  {NULL, 0},
+};
 
-static const key_rule *find_rule(const key_rule *rules, const char *key) {
-    while (rules->name && g_ascii_strcasecmp(rules->name, key) != 0) {
-        rules++;
-    }
-    return rules->name ? rules : NULL;
-}
-
-static bool refuse_key(const annb_yaml *file, const ann_value *item, const key_rule *rules,
-                       const char *kind, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    do {
-        g_ptr_array_add(names, (char *)rules->name);
-    } while (rules++->name);
-    g_autofree char *suggestion = annb_error_suggest(item->key, (const char *const *)names->pdata);
-    return refuse_at(file, item, error, "unknown %s '%s'%s", kind, item->key, suggestion);
-}
-
-/* Checks a map's keys and the types of their values, and puts the keys in lower case. */
-static bool check_map(const annb_yaml *file, const ann_value *map, const key_rule *rules,
-                      const char *kind, GError **error) {
-    if (map->type != ANN_MAP && map->type != ANN_NULL) {
-        return refuse_at(file, map, error, "expected a map with a %s such as '%s', but found %s",
-                         kind, rules->name, annb_value_type_name(map->type));
-    }
-    ANNB_EACH(item, map) {
-        const key_rule *rule = find_rule(rules, item->key);
-        if (!rule) {
-            return refuse_key(file, item, rules, kind, error);
-        }
-        memcpy((char *)item->key, rule->name, strlen(rule->name));
-        if (ann_find(map, rule->name) != item) {
-            return refuse_at(file, item, error, "'%s' is given twice", rule->name);
-        }
-        bool is_nothing = item->type == ANN_MAP && item->count == 0 && (rule->types & NOTHING);
-        if (!(rule->types >> item->type & 1) && !is_nothing) {
-            return refuse_at(file, item, error, "'%s' takes %s, not %s", rule->name,
-                             annb_value_type_name(g_bit_nth_msf(rule->types, -1)),
-                             annb_value_type_name(item->type));
-        }
-    }
-    return true;
-}
+static const annb_key_rule group_keys[] = {
+    {"args", ANNB_LIST | ANNB_MAP | ANNB_NOTHING},
+    {"arg_groups", ANNB_LIST},
+    {"query_args", ANNB_LIST | ANNB_MAP | ANNB_NOTHING},
+    {"query_arg_groups", ANNB_LIST},
+    {NULL, 0},
+};
 
 static bool check_entry(const annb_yaml *file, const ann_value *entry, GError **error) {
-    if (!check_map(file, entry, entry_keys, "key", error)) {
+    if (!annb_shape_check(file, entry, entry_keys, "key", error)) {
         return false;
     }
     const char *name = ann_text(entry, "name");
     if (!name || !*name) {
-        return refuse_at(file, entry, error, "this entry has no 'name'");
+        return annb_shape_refuse(file, entry, error, "this entry has no 'name'");
     }
     if (!ann_find(entry, "plugin") &&
         !(ann_find(entry, "module") && ann_find(entry, "constructor"))) {
-        return refuse_at(file, entry, error, "'%s' needs 'plugin', or 'module' and 'constructor'",
-                         name);
+        return annb_shape_refuse(file, entry, error,
+                                 "'%s' needs 'plugin', or 'module' and 'constructor'", name);
     }
     ANNB_EACH(group, ann_find(entry, "run_groups")) {
-        if (!check_map(file, group, group_keys, "key", error)) {
+        if (!annb_shape_check(file, group, group_keys, "key", error)) {
             return false;
         }
     }
@@ -125,7 +65,7 @@ static bool check_entry(const annb_yaml *file, const ann_value *entry, GError **
 
 static bool add_entries(annb_definitions *definitions, const annb_yaml *file,
                         const ann_value *point_type, GError **error) {
-    if (!check_map(file, point_type, metrics, "metric", error)) {
+    if (!annb_shape_check(file, point_type, metrics, "metric", error)) {
         return false;
     }
     ANNB_EACH(metric, point_type) {
@@ -147,7 +87,7 @@ static bool add_file(annb_definitions *definitions, const char *path, GError **e
         return false;
     }
     g_ptr_array_add(definitions->files, file);
-    bool valid = check_map(file, &file->root, point_types, "point type", error);
+    bool valid = annb_shape_check(file, &file->root, point_types, "point type", error);
     ANNB_EACH(point_type, &file->root) {
         valid = valid && add_entries(definitions, file, point_type, error);
     }
@@ -265,7 +205,7 @@ const char **annb_definitions_names(const annb_definitions *definitions) {
 }
 
 bool annb_definitions_is_metric(const char *name) {
-    return name && find_rule(metrics + 1, name) != NULL;
+    return name && annb_shape_find(metrics + 1, name) != NULL;
 }
 
 void annb_definitions_free(annb_definitions *definitions) {

@@ -38,6 +38,7 @@ typedef struct {
     uint32_t dimension;
     uint64_t row_count, query_count; /* Of the subset */
     bool is_subset;
+    bool is_normalized; /* The file says that its angular vectors have unit length */
 
     /* Set by annb_dataset_open alone. */
     annb_hash hash; /* Of the whole file */

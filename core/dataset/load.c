@@ -49,6 +49,7 @@ annb_dataset *annb_load_header(const char *path, const annb_dataset_request *req
     }
     annb_dataset *dataset = annb_load_blank(path, source->metric, source->element,
                                             source->dimension, source->point_type);
+    dataset->is_normalized = source->is_normalized;
     dataset->source = source;
     annb_load_choose_subset(dataset, request, source->rows.count, source->queries.count);
     return dataset;

@@ -216,6 +216,7 @@ annb_source *annb_source_open(const char *path, const char *metric, GError **err
         return NULL;
     }
     source->point_type = read_point_type(source);
+    source->is_normalized = attribute_is(source, "distance", "normalized");
     return g_steal_pointer(&source);
 }
 

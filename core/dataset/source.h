@@ -24,6 +24,7 @@ typedef struct annb_source {
     uint32_t dimension; /* For sets only what the file claims, or 0 */
     bool is_packed;     /* Bits lie eight to a byte in the file */
     const char *point_type;
+    bool is_normalized;
 } annb_source;
 
 /* `metric` is what the user named, or NULL. */

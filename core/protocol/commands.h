@@ -1,10 +1,11 @@
 /* The commands that a worker takes, and the layout of what it writes into shared buffers.
  *
- * A command is a map with its name under "command" and the CPUs to run on under "cpus". The reply
- * has an ann_status under "status", and "error" unless that is ANN_OK. Before it, the worker may
- * send any number of {"progress": share done}. Times are in seconds.
+ * A command is a map with its name under "command" and the CPUs to run on under "cpus" and
+ * "server_cpus". The reply has an ann_status under "status", and "error" unless that is ANN_OK.
+ * Before it, the worker may send any number of {"progress": share done}. Times are in seconds.
  *
  *   load       path, definition, options                   -> the description
+ *   serve      as `build`; profile, settings, cpu_count    -> settings, asymmetries
  *   build      the fields of ann_setup, rows, ids, columns -> seconds, cpu_seconds, peak_growth
  *   size                                                   -> memory_bytes, disk_bytes
  *   configure  arguments                                   -> label
@@ -14,6 +15,7 @@
  *              sample_capacity, tallies
  *   write      removed_ids, rows, ids, columns, done;      -> remove_seconds, insert_seconds
  *              reader_cpus, turns and a window's keys
+ *   explain    queries, k, filter                          -> index_used, plan
  *   repair                                                 -> seconds
  *   destroy */
 #ifndef ANNB_PROTOCOL_COMMANDS_H

@@ -92,10 +92,13 @@ bool annb_record_has_failed(const ann_value *fields) {
            !annb_record_has_status(fields, ANNB_STATUS_UNSUPPORTED);
 }
 
-bool annb_record_is_ranked(const ann_value *fields) {
+bool annb_record_scanned(const ann_value *fields) {
     const ann_value *index_used = ann_find(fields, "index_used");
-    return annb_record_has_status(fields, ANNB_STATUS_OK) &&
-           !(annb_value_is(index_used, ANN_BOOLEAN) && !index_used->as.integer);
+    return annb_value_is(index_used, ANN_BOOLEAN) && !index_used->as.integer;
+}
+
+bool annb_record_is_ranked(const ann_value *fields) {
+    return annb_record_has_status(fields, ANNB_STATUS_OK) && !annb_record_scanned(fields);
 }
 
 char *annb_record_label(const ann_value *fields) {

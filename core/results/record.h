@@ -62,7 +62,9 @@ void annb_record_absorb(annb_record *record, const ann_value *fields);
 bool annb_record_has_status(const ann_value *fields, annb_status status);
 /* Whether its status is neither ok nor unsupported. */
 bool annb_record_has_failed(const ann_value *fields);
-/* Whether it may stand on a frontier: it is ok, and no scan took the place of its index. */
+/* Whether a scan took the place of the index. */
+bool annb_record_scanned(const ann_value *fields);
+/* Whether it may stand on a frontier: it is ok, and no scan. */
 bool annb_record_is_ranked(const ann_value *fields);
 /* Its arguments and whatever else sets it apart within its series: "M=16 ef=40 clients=4". */
 char *annb_record_label(const ann_value *fields);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "dataset/convert.h"
+#include "runner/budget.h"
 #include "runner/searcher.h"
 
 static const uint64_t MOST_ANSWERS = 500000000;
@@ -12,7 +13,7 @@ annb_bench *annb_bench_open(const annb_settings *settings, GError **error) {
     g_autoptr(annb_bench) bench = g_new0(annb_bench, 1);
     bench->settings = settings;
     bench->searcher = annb_searcher_exact(settings->memory_limit);
-    if (!(bench->budgets = annb_budget_divide(settings, error)) ||
+    if (!annb_budget_check(settings, error) ||
         !(bench->dataset = annb_dataset_open(&settings->dataset, &bench->searcher, error))) {
         return NULL;
     }
@@ -38,7 +39,6 @@ void annb_bench_free(annb_bench *bench) {
     g_clear_pointer(&bench->truth, annb_truth_free);
     g_clear_pointer(&bench->filters, annb_filters_free);
     g_clear_pointer(&bench->dataset, annb_dataset_free);
-    g_clear_pointer(&bench->budgets, g_array_unref);
     g_free(bench);
 }
 

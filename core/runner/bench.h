@@ -1,8 +1,7 @@
-/* What all the builds of one run share: the dataset, its truth, and the budgets. */
+/* What all the builds of one run share: the dataset, its columns and its truth. */
 #ifndef ANNB_RUNNER_BENCH_H
 #define ANNB_RUNNER_BENCH_H
 
-#include "runner/budget.h"
 #include "runner/filters.h"
 
 /* The dataset in one element type. */
@@ -12,7 +11,6 @@ typedef struct {
 
 typedef struct {
     const annb_settings *settings;
-    GArray *budgets; /* Of annb_budget */
     annb_searcher searcher;
     annb_dataset *dataset;
     annb_filters *filters; /* NULL unless that workload is asked for */

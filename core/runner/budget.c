@@ -1,66 +1,94 @@
-/* Deals the machine out among parallel workers. */
+/* Deals the machine out among parallel workers, and a lane among a server and its clients. */
 #include "runner/budget.h"
 
 #include <inttypes.h>
 
 #include "system/machine.h"
 
-uint64_t annb_budget_default_memory(void) {
+static const uint64_t NORMALIZED_ENGINE_BYTES = 8ULL << 30;
+
+static uint64_t share_of_memory(double share) {
     /* In whole steps: the kernel's total shifts a little between boots, and this is part of a
      * record's identity. */
     uint64_t step = 256 << 20;
-    return MAX(annb_machine_get()->memory_bytes / 5 * 4 / step, 1) * step;
+    return MAX((uint64_t)(share * (double)annb_machine_get()->memory_bytes) / step, 1) * step;
 }
 
-static void append_cores(ann_value *cpus, uint64_t first, uint64_t count) {
-    for (uint64_t i = first; i < first + count; i++) {
-        annb_value_append(cpus, annb_machine_get()->cores.as.items[i]);
+uint64_t annb_budget_default_memory(void) {
+    return share_of_memory(0.8);
+}
+
+static uint64_t memory_limit(const annb_settings *settings, annb_profile profile, bool is_engine) {
+    if (settings->memory_limit) {
+        return settings->memory_limit;
     }
+    if (is_engine && profile == ANNB_NORMALIZED) {
+        return MIN(NORMALIZED_ENGINE_BYTES, share_of_memory(0.5) / settings->parallelism);
+    }
+    return (is_engine ? share_of_memory(0.6) : annb_budget_default_memory()) /
+           settings->parallelism;
 }
 
-static void clear_budget(void *cleared) {
-    annb_budget *budget = cleared;
-    annb_value_clear(&budget->build_cpus);
-    annb_value_clear(&budget->wide_cpus);
-    annb_value_clear(&budget->supervisor_cpus);
+static ann_value range(uint32_t first, uint32_t count) {
+    return (ann_value){
+        ANN_LIST, count, NULL, {.items = annb_machine_get()->cores.as.items + first}};
 }
 
-GArray *annb_budget_divide(const annb_settings *settings, GError **error) {
+annb_cores annb_budget_all_cores(void) {
+    ann_value all = annb_machine_get()->cores;
+    return (annb_cores){all, range(0, 0), all};
+}
+
+bool annb_budget_check(const annb_settings *settings, GError **error) {
     uint64_t cores = annb_machine_get()->cores.count;
-    uint64_t workers = settings->parallelism;
-    uint64_t narrow = MAX(settings->threads, 1);
-    if (workers * narrow > cores) {
-        (void)annb_refuse(error,
-                          "--parallelism %" PRIu64 " with --threads %" PRIu64 " needs %" PRIu64
-                          " physical cores of one kind, and there are %" PRIu64,
-                          workers, narrow, workers * narrow, cores);
-        return NULL;
+    uint64_t threads = MAX(settings->threads, 1);
+    return settings->parallelism * threads <= cores ||
+           annb_refuse(error,
+                       "--parallelism %" PRIu64 " with --threads %" PRIu64 " needs %" PRIu64
+                       " physical cores of one kind, and there are %" PRIu64,
+                       settings->parallelism, threads, settings->parallelism * threads, cores);
+}
+
+/* An engine's clients come first in the lane. With no core to spare, they share the server's. */
+static annb_cores lay_out(uint32_t first, bool is_engine, uint32_t clients, uint32_t index) {
+    ann_value all = range(first, clients + index);
+    return is_engine
+               ? (annb_cores){range(first, MAX(clients, 1)), range(first + clients, index), all}
+               : (annb_cores){all, range(first, 0), all};
+}
+
+annb_budget annb_budget_make(const annb_settings *settings, uint32_t lane, annb_profile profile,
+                             bool is_engine) {
+    uint32_t size = annb_machine_get()->cores.count / settings->parallelism;
+    uint32_t first = lane * size;
+    uint32_t clients = is_engine ? MIN(MAX(size / 4, 1), size - MAX(settings->threads, 1)) : 0;
+    uint32_t wide = settings->threads ? settings->threads : size - clients;
+    uint32_t narrow = settings->threads || profile == ANNB_TUNED ? wide : 1;
+    annb_budget budget = {lay_out(first, is_engine, clients, narrow),
+                          lay_out(first, is_engine, clients, wide),
+                          range(first + clients + narrow, size - clients - narrow),
+                          memory_limit(settings, profile, is_engine)};
+    if (budget.supervisor_cpus.count == 0) {
+        /* It then scores on its own worker's cores, while that one is idle. */
+        budget.supervisor_cpus = budget.narrow.worker;
     }
-    uint64_t wide = settings->threads ? settings->threads : cores / workers;
-    GArray *budgets = g_array_new(FALSE, FALSE, sizeof(annb_budget));
-    g_array_set_clear_func(budgets, clear_budget);
-    for (uint64_t i = 0; i < workers; i++) {
-        annb_budget budget = {annb_value_list(), annb_value_list(), annb_value_list(),
-                              settings->memory_limit ? settings->memory_limit
-                                                     : annb_budget_default_memory() / workers};
-        append_cores(&budget.build_cpus, i * wide, narrow);
-        append_cores(&budget.wide_cpus, i * wide, wide);
-        append_cores(&budget.supervisor_cpus, workers * wide, cores - workers * wide);
-        append_cores(&budget.supervisor_cpus, i * wide + narrow, wide - narrow);
-        if (budget.supervisor_cpus.count == 0) {
-            /* It then scores on its own worker's cores, while that one is idle. */
-            append_cores(&budget.supervisor_cpus, i * wide, wide);
-        }
-        g_array_append_val(budgets, budget);
+    return budget;
+}
+
+static ann_value describe_cores(const annb_cores *cores) {
+    ann_value description = annb_value_map();
+    annb_put_copy(&description, "worker", &cores->worker);
+    if (cores->server.count > 0) {
+        annb_put_copy(&description, "server", &cores->server);
     }
-    return budgets;
+    return description;
 }
 
 ann_value annb_budget_describe(const annb_budget *budget) {
     ann_value description = annb_value_map();
-    annb_put_copy(&description, "build_cpus", &budget->build_cpus);
-    annb_put_copy(&description, "wide_cpus", &budget->wide_cpus);
-    annb_put_copy(&description, "supervisor_cpus", &budget->supervisor_cpus);
+    annb_value_put(&description, "narrow", describe_cores(&budget->narrow));
+    annb_value_put(&description, "wide", describe_cores(&budget->wide));
+    annb_put_copy(&description, "supervisor", &budget->supervisor_cpus);
     annb_put_integer(&description, "memory_limit", (int64_t)budget->memory_limit);
     return description;
 }

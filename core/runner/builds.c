@@ -10,7 +10,7 @@
 typedef struct {
     const annb_settings *settings;
     const annb_dataset *dataset;
-    ann_value variables;
+    ann_value *variables;
     GPtrArray *builds;
     size_t point_count;
     GError **error;
@@ -111,8 +111,7 @@ static bool expand_side(const expander *self, const ann_value *group, uint64_t r
     const ann_value *base = for_build && algorithm->definition
                                 ? ann_find(algorithm->definition->entry, "base_args")
                                 : NULL;
-    if (!annb_grid_expand(grid, groups != NULL, base, &self->variables, &half->given,
-                          self->error)) {
+    if (!annb_grid_expand(grid, groups != NULL, base, self->variables, &half->given, self->error)) {
         return blame(self, half, NULL);
     }
     if (half->given.count == 0 && half->origin) {
@@ -211,9 +210,19 @@ static bool expand_group(expander *self, const ann_value *group) {
     return true;
 }
 
+/* VIBE's definitions, which have a `singularity_image`, know `angular` by other names. */
+static const char *spell_metric(const annb_dataset *dataset, const annb_definition *definition) {
+    if (dataset->metric == ANN_ANGULAR && definition &&
+        ann_find(definition->entry, "singularity_image")) {
+        return dataset->is_normalized ? "normalized" : "cosine";
+    }
+    return annb_metric_name(dataset->metric);
+}
+
 static bool expand_algorithm(expander *self, const annb_algorithm *algorithm) {
     g_autoptr(GHashTable) builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) points = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    annb_put_text(self->variables, "@metric", spell_metric(self->dataset, algorithm->definition));
     self->algorithm = algorithm;
     self->known_builds = builds;
     self->known_points = points;
@@ -230,10 +239,9 @@ GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_datase
                               GError **error) {
     g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(free_build);
     annb_auto_value variables = annb_value_map();
-    annb_put_text(&variables, "@metric", annb_metric_name(dataset->metric));
     annb_put_integer(&variables, "@dimension", dataset->dimension);
     annb_put_integer(&variables, "@count", (int64_t)selection->settings->k);
-    expander self = {selection->settings, dataset, variables, builds, .error = error};
+    expander self = {selection->settings, dataset, &variables, builds, .error = error};
     for (guint i = 0; i < selection->algorithms->len; i++) {
         if (!expand_algorithm(&self, selection->algorithms->pdata[i])) {
             return NULL;

@@ -35,12 +35,12 @@ void annb_pass_output_clear(annb_pass_output *output) {
 
 annb_message annb_commands_build(const annb_plugin *plugin, uint32_t metric,
                                  const ann_value *arguments, const annb_matrix *rows,
-                                 const annb_buffer *ids, uint32_t batch_threads,
-                                 uint64_t memory_limit) {
+                                 const annb_buffer *ids, uint32_t threads, uint64_t memory_limit) {
     annb_message command = annb_message_command("build");
     annb_put_integer(&command.body, "metric", metric);
     annb_put_integer(&command.body, "build_mode", ANN_BUILD_BULK);
-    annb_put_integer(&command.body, "batch_threads", batch_threads);
+    annb_put_integer(&command.body, "build_threads", threads);
+    annb_put_integer(&command.body, "batch_threads", threads);
     annb_put_integer(&command.body, "memory_limit", (int64_t)memory_limit);
     annb_put_copy(&command.body, "arguments", arguments);
     annb_put_copy(&command.body, "options", &plugin->options);
@@ -58,4 +58,12 @@ annb_message annb_commands_pass(const annb_matrix *queries, uint64_t k, bool bat
     annb_message_put_buffer(&command, "answers", &output->answers);
     annb_message_put_buffer(&command, "times", &output->times);
     return command;
+}
+
+void annb_commands_put_filter(annb_message *command, const annb_filter *filter) {
+    if (filter) {
+        ann_value *predicate = annb_value_put(&command->body, "filter", annb_value_map());
+        annb_put_integer(predicate, "column", filter->column);
+        annb_put_integer(predicate, "below", filter->rows.below);
+    }
 }

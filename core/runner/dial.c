@@ -97,12 +97,21 @@ static bool probe(const search *self, const ann_value *setting, ann_value *outco
     annb_put_real(outcome, "recall", recall);
     annb_put_real(outcome, "qps", annb_record_figure(&record.fields, "qps"));
     annb_put_boolean(outcome, "reached", annb_frontier_reaches(recall, self->target));
+    annb_put_boolean(outcome, "scanned", annb_record_scanned(&record.fields));
     return true;
 }
 
 static void replace(ann_value *kept, ann_value *outcome) {
     annb_value_clear(kept);
     *kept = annb_value_take(outcome);
+}
+
+/* Any setting that uses the index comes before a scan, whose recall says nothing of the index. */
+static int rank(const ann_value *outcome) {
+    if (outcome->type == ANN_NULL) {
+        return -1;
+    }
+    return ann_integer(outcome, "scanned") ? 0 : 1 + (int)ann_integer(outcome, "reached");
 }
 
 /* The effort to try between one that fell short and one that was enough; either may be unknown. */
@@ -129,10 +138,11 @@ static bool bisect(const search *self, ann_value *setting, ann_value *found) {
         }
         bool reached = ann_integer(&outcome, "reached");
         double gain = ann_real(&outcome, "recall") - ann_real(found, "recall");
-        *(reached ? &enough : &too_low) = effort;
+        *(reached || ann_integer(&outcome, "scanned") ? &enough : &too_low) = effort;
         halvings += !isnan(enough) && !self->whole;
         idle = isnan(enough) && gain < LEAST_GAIN ? idle + 1 : 0;
-        if (reached || found->type == ANN_NULL || (isnan(enough) && gain > 0)) {
+        /* A planner gives up on an index as the effort grows, so a scan is an upper bound too. */
+        if (rank(&outcome) != rank(found) ? rank(&outcome) > rank(found) : reached || gain > 0) {
             replace(found, &outcome);
         }
     }
@@ -140,11 +150,10 @@ static bool bisect(const search *self, ann_value *setting, ann_value *found) {
 }
 
 static bool is_better(const ann_value *outcome, const ann_value *best) {
-    bool reached = ann_integer(outcome, "reached");
-    if (best->type == ANN_NULL || reached != ann_integer(best, "reached")) {
-        return reached || best->type == ANN_NULL;
+    if (rank(outcome) != rank(best)) {
+        return rank(outcome) > rank(best);
     }
-    const char *figure = reached ? "qps" : "recall";
+    const char *figure = ann_integer(outcome, "reached") ? "qps" : "recall";
     return ann_real(outcome, figure) > ann_real(best, figure);
 }
 

@@ -2,8 +2,10 @@
 #include "runner/job.h"
 
 #include "results/manifest.h"
+#include "runner/engine.h"
 #include "runner/validity.h"
 #include "system/interrupt.h"
+#include "system/process.h"
 
 typedef struct {
     annb_run *run;
@@ -19,7 +21,8 @@ static annb_record start_record(const worker *self, const annb_point *point) {
     annb_value_merge(&record.fields, &self->job->header);
     annb_value_merge(&record.fields, &point->fields);
     annb_put_text(&record.fields, "identity", point->identity.hex);
-    annb_put_text(&record.fields, "manifest", self->run->manifest_id);
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&self->run->manifest_lock);
+    annb_put_copy(&record.fields, "manifest", ann_find(self->run->manifest, "id"));
     return record;
 }
 
@@ -30,7 +33,9 @@ static void put_outcome(annb_record *record, annb_status status, const char *cau
     if (!remote) {
         return;
     }
-    annb_put_integer(&record->fields, "peak_bytes", (int64_t)remote->watch.peak);
+    if (remote->watch.peak > 0) {
+        annb_put_integer(&record->fields, "peak_bytes", (int64_t)remote->watch.peak);
+    }
     g_autofree char *tail =
         g_strstrip(g_utf8_make_valid(remote->tail->str, (gssize)remote->tail->len));
     if (cause && *tail) {
@@ -51,6 +56,18 @@ static bool record_problem(const worker *self, GError *problem, annb_record *rec
     return true;
 }
 
+static bool note_server(const worker *self, GError **error) {
+    const ann_value *settings = ann_find(&self->session.server, "settings");
+    if (!settings) {
+        return true;
+    }
+    annb_run *run = self->run;
+    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&run->manifest_lock);
+    annb_put_copy((ann_value *)ann_find(run->manifest, "servers"),
+                  ann_text(&self->job->header, "series"), settings);
+    return annb_manifest_save(run->manifest, run->bench->settings->results, error);
+}
+
 static bool build(worker *self, GError **error) {
     annb_progress_begin(&self->step, ANNB_STEP_BUILD, annb_build_label(self->job->build));
     GError *problem = NULL;
@@ -59,7 +76,7 @@ static bool build(worker *self, GError **error) {
                             built ? &self->session.cost.fields : NULL);
     self->has_built = true;
     if (built) {
-        return true;
+        return note_server(self, error);
     }
     self->build_failure = annb_record_new();
     bool recorded = record_problem(self, problem, &self->build_failure, error);
@@ -81,6 +98,7 @@ static bool measure(worker *self, const annb_point *point, annb_record *record, 
         if (annb_remote_check_memory(session->remote, &problem)) {
             put_outcome(record, ANNB_STATUS_OK, NULL, session->remote);
             annb_validity_check_resources(session, record);
+            annb_engine_finish_record(session, record);
             return true;
         }
     }
@@ -122,7 +140,9 @@ static bool run_point(worker *self, annb_point *point, GError **error) {
     return true;
 }
 
-bool annb_job_run(annb_run *run, annb_job *job, const annb_budget *budget, GError **error) {
+bool annb_job_run(annb_run *run, annb_job *job, uint32_t lane, GError **error) {
+    annb_budget budget = annb_algorithm_budget(job->build->algorithm, run->bench->settings, lane);
+    annb_process_pin_thread(0, &budget.supervisor_cpus);
     worker self = {.run = run, .job = job, .step.progress = &run->progress};
     self.session = (annb_session){.bench = run->bench,
                                   .build = job->build,

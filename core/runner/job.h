@@ -9,11 +9,12 @@
 typedef struct {
     const annb_bench *bench;
     annb_store *store;
-    const char *manifest_id;
+    ann_value *manifest;
+    GMutex manifest_lock;
     annb_progress progress;
 } annb_run;
 
 /* Fails only for what must end the whole run, such as Ctrl-C or a full disk. */
-bool annb_job_run(annb_run *run, annb_job *job, const annb_budget *budget, GError **error);
+bool annb_job_run(annb_run *run, annb_job *job, uint32_t lane, GError **error);
 
 #endif

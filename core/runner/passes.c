@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "metrics/percentile.h"
+#include "runner/engine.h"
 #include "runner/measure.h"
 #include "runner/validity.h"
 
@@ -16,8 +17,8 @@ static void clear_pass(pass *cleared) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pass, clear_pass)
 
-static bool run_pass(annb_session *session, annb_corpus corpus, const ann_value *cpus, bool warm_up,
-                     pass *result, GError **error) {
+static bool run_pass(annb_session *session, annb_corpus corpus, const annb_cores *cores,
+                     bool warm_up, pass *result, GError **error) {
     const annb_settings *settings = session->bench->settings;
     const annb_matrix *queries = &annb_session_vectors(session)->queries;
     if (!result->output.answers.data &&
@@ -27,15 +28,11 @@ static bool run_pass(annb_session *session, annb_corpus corpus, const ann_value 
     annb_auto_message command =
         annb_commands_pass(queries, settings->k, settings->batch, &result->output);
     annb_put_boolean(&command.body, "warm_up", warm_up);
-    if (corpus.filter) {
-        ann_value *filter = annb_value_put(&command.body, "filter", annb_value_map());
-        annb_put_integer(filter, "column", corpus.filter->column);
-        annb_put_integer(filter, "below", corpus.filter->rows.below);
-    }
+    annb_commands_put_filter(&command, corpus.filter);
     if (session->on_progress) {
         session->on_progress(session->progress_context, 0);
     }
-    return annb_remote_call(session->remote, &command, cpus, &result->reply, error);
+    return annb_remote_call(session->remote, &command, cores, &result->reply, error);
 }
 
 static bool put_latencies(const pass *best, uint64_t count, bool batch, annb_record *record,
@@ -70,9 +67,8 @@ static bool put_latencies(const pass *best, uint64_t count, bool batch, annb_rec
     return true;
 }
 
-static void put_speed(const pass *best, double count, double helper_seconds, annb_record *record) {
+static void put_speed(const pass *best, double count, double cpu_seconds, annb_record *record) {
     double seconds = ann_real(&best->reply, "seconds");
-    double cpu_seconds = ann_real(&best->reply, "cpu_seconds") + helper_seconds;
     annb_record_put_figure(record, "qps", count / seconds);
     annb_record_put_figure(record, "cpu_ms_per_query", 1000 * cpu_seconds / count);
     annb_record_put_figure(record, "prepare_share",
@@ -105,15 +101,13 @@ static bool score(const annb_session *session, annb_corpus corpus, const pass *b
 
 bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t runs,
                          annb_record *record, GError **error) {
-    const annb_budget *budget = session->budget;
-    annb_load_mark mark = annb_validity_mark(
-        session, session->bench->settings->batch ? &budget->wide_cpus : &budget->build_cpus);
+    annb_load_mark mark = annb_validity_mark(session, annb_session_pass_cores(session));
     g_auto(pass) best = {0};
     g_auto(pass) other = {0};
     g_autofree double *seconds = g_new(double, runs);
     ann_value *listed = annb_value_put(&record->fields, "pass_s", annb_value_list());
     for (uint64_t i = 0; i < runs; i++) {
-        if (!run_pass(session, corpus, mark.cpus, i == 0, &other, error)) {
+        if (!run_pass(session, corpus, mark.cores, i == 0, &other, error)) {
             return false;
         }
         seconds[i] = ann_real(&other.reply, "seconds");
@@ -127,6 +121,8 @@ bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t run
     double helper_seconds = annb_validity_since(session, &mark, "queries", record) / (double)runs;
     annb_percentile_sort(seconds, runs);
     annb_validity_check_passes(seconds, runs, record);
-    put_speed(&best, (double)session->bench->dataset->query_count, helper_seconds, record);
-    return score(session, corpus, &best, record, error);
+    put_speed(&best, (double)session->bench->dataset->query_count,
+              annb_session_cpu_seconds(session, &best.reply, helper_seconds), record);
+    return annb_engine_check_plan(session, corpus, mark.cores, record, error) &&
+           score(session, corpus, &best, record, error);
 }

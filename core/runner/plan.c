@@ -1,6 +1,7 @@
 /* Asks each workload for its points, and the store for their records. */
 #include "runner/plan.h"
 
+#include "runner/engine.h"
 #include "system/machine.h"
 
 static const double TARGET_RECALL = 0.95;
@@ -35,7 +36,7 @@ static void put_algorithm(ann_value *header, const annb_build *build) {
 
 ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     const annb_settings *settings = bench->settings;
-    const annb_budget *budget = &g_array_index(bench->budgets, annb_budget, 0);
+    annb_budget budget = annb_algorithm_budget(build->algorithm, settings, 0);
     ann_value header = annb_value_map();
     put_dataset(&header, bench, build);
     put_algorithm(&header, build);
@@ -43,10 +44,11 @@ ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     annb_put_boolean(&header, "batch", settings->batch);
     annb_put_integer(&header, "runs", (int64_t)settings->runs);
     annb_put_integer(&header, "parallelism", (int64_t)settings->parallelism);
-    annb_put_integer(&header, "threads", budget->build_cpus.count);
+    annb_put_integer(&header, "threads", annb_cores_of_index(&budget.narrow));
     annb_put_integer(&header, "query_threads",
-                     settings->batch ? budget->wide_cpus.count : budget->build_cpus.count);
-    annb_put_integer(&header, "memory_limit", (int64_t)budget->memory_limit);
+                     annb_cores_of_index(settings->batch ? &budget.wide : &budget.narrow));
+    annb_put_integer(&header, "memory_limit", (int64_t)budget.memory_limit);
+    annb_engine_put_header(&header, build->algorithm, &budget);
     annb_put_text(&header, "machine", annb_hash_value(&annb_machine_get()->hardware).hex);
     annb_put_text(&header, "curve", annb_hash_value(&header).hex);
     annb_put_copy(&header, "args", &build->args);

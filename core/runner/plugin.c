@@ -60,7 +60,7 @@ char *annb_plugin_find(const char *name, const char *folder, GError **error) {
     return NULL;
 }
 
-bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const ann_value *cpus,
+bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb_cores *cores,
                       ann_value *description, GError **error) {
     annb_hash now;
     if (!annb_hash_file(plugin->path, &now, NULL) || strcmp(now.hex, plugin->hash.hex) != 0) {
@@ -72,10 +72,11 @@ bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const ann_
     annb_put_copy(&command.body, "definition", &plugin->definition);
     annb_put_copy(&command.body, "options", &plugin->given_options);
     annb_auto_value reply = annb_value_null();
-    if (!annb_remote_call(remote, &command, cpus, &reply, error)) {
+    if (!annb_remote_call(remote, &command, cores, &reply, error)) {
         return false;
     }
     remote->watch.worker = (pid_t)ann_integer(&reply, "process");
+    remote->watch.server_alone = annb_plugin_can(plugin, "server");
     if (description) {
         *description = annb_value_take(&reply);
     }
@@ -86,8 +87,8 @@ static bool ask_worker(annb_plugin *plugin, GError **error) {
     g_autoptr(annb_remote) remote =
         annb_remote_start(annb_budget_default_memory(), DESCRIBE_TIMEOUT_SECONDS, error);
     g_autoptr(GError) problem = NULL;
-    if (!remote || annb_plugin_load(plugin, remote, &annb_machine_get()->cores,
-                                    &plugin->description, &problem)) {
+    annb_cores cores = annb_budget_all_cores();
+    if (!remote || annb_plugin_load(plugin, remote, &cores, &plugin->description, &problem)) {
         return remote != NULL;
     }
     if (problem->domain != annb_status_domain()) {

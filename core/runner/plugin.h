@@ -27,7 +27,7 @@ void annb_plugin_free(annb_plugin *plugin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_plugin, annb_plugin_free)
 
 /* Loads it into a fresh worker, unless the file has changed since it was described. */
-bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const ann_value *cpus,
+bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb_cores *cores,
                       ann_value *description, GError **error);
 
 bool annb_plugin_can(const annb_plugin *plugin, const char *capability);

@@ -93,4 +93,9 @@ void annb_progress_end_point(annb_step *step, const ann_value *fields) {
             : g_strdup_printf("%s: %s", ann_text(fields, "status"), ann_text(fields, "error"));
     annb_console_say("%s %s %s%s%s: %s", where, ann_text(fields, "series"),
                      ann_text(fields, "workload"), *label ? " " : "", label, outcome);
+    if (annb_record_scanned(fields)) {
+        annb_console_say("warning: that was a scan. The index was not used, so the point stays off "
+                         "the frontier. The plan:\n%s",
+                         ann_text(ann_find(fields, "evidence"), "index_not_used"));
+    }
 }

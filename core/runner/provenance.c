@@ -59,6 +59,11 @@ static ann_value describe_plugins(const annb_selection *selection) {
             ann_value *summary =
                 annb_value_put(&plugins, algorithm->series, annb_plugin_summary(algorithm->plugin));
             annb_put_text(summary, "path", algorithm->plugin->path);
+            ann_value *lanes = annb_value_put(summary, "pinning", annb_value_list());
+            for (uint32_t lane = 0; lane < selection->settings->parallelism; lane++) {
+                annb_budget budget = annb_algorithm_budget(algorithm, selection->settings, lane);
+                annb_value_append(lanes, annb_budget_describe(&budget));
+            }
         }
     }
     return plugins;
@@ -66,10 +71,10 @@ static ann_value describe_plugins(const annb_selection *selection) {
 
 static ann_value describe_limits(const annb_bench *bench) {
     const annb_settings *settings = bench->settings;
-    const annb_budget *budget = &g_array_index(bench->budgets, annb_budget, 0);
+    annb_budget budget = annb_budget_make(settings, 0, ANNB_NO_PROFILE, false);
     ann_value limits = annb_value_map();
-    annb_put_integer(&limits, "threads", budget->build_cpus.count);
-    annb_put_integer(&limits, "memory_limit", (int64_t)budget->memory_limit);
+    annb_put_integer(&limits, "threads", budget.narrow.worker.count);
+    annb_put_integer(&limits, "memory_limit", (int64_t)budget.memory_limit);
     annb_put_boolean(&limits, "page_cache_capped", false);
     annb_value_put(&limits, "timeout_s",
                    isinf(settings->timeout) ? annb_value_null()
@@ -85,10 +90,6 @@ ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection
     annb_value_put(&manifest, "dataset", describe_dataset(bench->dataset));
     annb_value_put(&manifest, "plugins", describe_plugins(selection));
     annb_value_put(&manifest, "limits", describe_limits(bench));
-    ann_value *pinning = annb_value_put(&manifest, "pinning", annb_value_list());
-    for (guint i = 0; i < bench->budgets->len; i++) {
-        annb_value_append(pinning,
-                          annb_budget_describe(&g_array_index(bench->budgets, annb_budget, i)));
-    }
+    annb_value_put(&manifest, "servers", annb_value_map());
     return manifest;
 }

@@ -175,9 +175,10 @@ static bool await_reply(annb_remote *remote, const char *command, ann_value *rep
     return false;
 }
 
-bool annb_remote_call(annb_remote *remote, annb_message *command, const ann_value *cpus,
+bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cores *cores,
                       ann_value *reply, GError **error) {
-    annb_put_copy(&command->body, "cpus", cpus);
+    annb_put_copy(&command->body, "cpus", &cores->worker);
+    annb_put_copy(&command->body, "server_cpus", &cores->server);
     const char *name = ann_text(&command->body, "command");
     annb_auto_value received = annb_value_null();
     if (!annb_message_send(remote->channel, command)) {

@@ -6,6 +6,7 @@
 
 #include "protocol/message.h"
 #include "results/record.h"
+#include "runner/budget.h"
 #include "runner/watch.h"
 
 typedef struct {
@@ -29,8 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_remote, annb_remote_free)
 
 void annb_remote_restart_timer(annb_remote *remote);
 
-/* Sends a command to run on these CPUs, and waits for its reply. `reply` may be NULL. */
-bool annb_remote_call(annb_remote *remote, annb_message *command, const ann_value *cpus,
+/* Sends a command to run on these cores, and waits for its reply. `reply` may be NULL. */
+bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cores *cores,
                       ann_value *reply, GError **error);
 
 /* Fails if the peak has passed the limit. */

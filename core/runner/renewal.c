@@ -68,12 +68,12 @@ static bool gather(const annb_session *session, uint64_t count, step *next, GErr
 /* The reader gets a core that the writer lacks, where the budget has one. */
 static bool add_reader(const annb_session *session, annb_message *command, step *next,
                        annb_record *record, GError **error) {
-    const annb_budget *budget = session->budget;
-    ann_value cpus = budget->wide_cpus;
-    if (cpus.count > budget->build_cpus.count) {
-        cpus.as.items += budget->build_cpus.count;
+    const annb_budget *budget = &session->budget;
+    ann_value cpus = budget->wide.worker;
+    if (cpus.count > budget->narrow.worker.count) {
+        cpus.as.items += budget->narrow.worker.count;
         cpus.count = 1;
-    } else if (cpus.count == 1) {
+    } else if (annb_cores_of_index(&budget->narrow) == 1) {
         annb_record_flag(record, "oversubscribed", "the reader and the writer share one core");
     }
     annb_put_copy(&command->body, "reader_cpus", &cpus);
@@ -120,9 +120,9 @@ bool annb_renewal_advance(annb_session *session, uint64_t turns, annb_record *re
     annb_message_put_buffer(&command, "columns", &next.columns);
     bool has_reader = annb_plugin_can(session->build->algorithm->plugin, "reads_during_writes");
     annb_auto_value reply = annb_value_null();
-    annb_load_mark mark = annb_validity_mark(session, &session->budget->wide_cpus);
+    annb_load_mark mark = annb_validity_mark(session, &session->budget.wide);
     if ((has_reader && !add_reader(session, &command, &next, record, error)) ||
-        !annb_remote_call(session->remote, &command, &session->budget->build_cpus, &reply, error)) {
+        !annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error)) {
         return false;
     }
     annb_validity_since(session, &mark, "writes", record);

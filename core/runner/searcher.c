@@ -15,7 +15,8 @@ typedef struct {
 
 static bool run_worker(const search *wanted, annb_plugin *plugin, const annb_pass_output *output,
                        GError **error) {
-    const ann_value *cores = &annb_machine_get()->cores;
+    const annb_cores all = annb_budget_all_cores();
+    const annb_cores *cores = &all;
     annb_auto_buffer ids = {0};
     g_autoptr(annb_remote) remote = NULL;
     if (!annb_commands_ids(&ids, 0, wanted->rows->vectors.count, error) ||
@@ -24,7 +25,7 @@ static bool run_worker(const search *wanted, annb_plugin *plugin, const annb_pas
     }
     annb_auto_message build =
         annb_commands_build(plugin, wanted->metric, &(ann_value){.type = ANN_MAP}, wanted->rows,
-                            &ids, cores->count, wanted->memory_limit);
+                            &ids, all.worker.count, wanted->memory_limit);
     annb_auto_message pass = annb_commands_pass(wanted->queries, wanted->k, true, output);
     return annb_plugin_load(plugin, remote, cores, NULL, error) &&
            annb_remote_call(remote, &build, cores, NULL, error) &&

@@ -12,6 +12,7 @@ static void free_algorithm(void *freed) {
     g_free(algorithm->name);
     g_free(algorithm->series);
     g_free(algorithm->skipped);
+    annb_value_clear(&algorithm->profile_data);
     g_clear_pointer(&algorithm->plugin, annb_plugin_free);
     g_free(algorithm);
 }
@@ -113,8 +114,10 @@ static void name_series(const annb_selection *self, annb_algorithm *algorithm, c
     /* A grid that runs on another plugin than its own must not pass for the library it names. */
     bool borrowed = definition && path && plugin && strcmp(definition->name, plugin_name) != 0 &&
                     g_strcmp0(ann_text(definition->entry, "plugin"), plugin_name) != 0;
+    const char *profile = annb_profile_names[algorithm->profile];
     algorithm->series =
-        borrowed ? g_strconcat(algorithm->name, "@", plugin_name, NULL) : g_strdup(algorithm->name);
+        g_strconcat(algorithm->name, borrowed ? "@" : "", borrowed ? plugin_name : "",
+                    profile ? "-" : NULL, profile, NULL);
     for (guint i = 0; plugin && i + 1 < self->algorithms->len; i++) {
         if (strcmp(((annb_algorithm *)self->algorithms->pdata[i])->series, algorithm->series) ==
             0) {
@@ -124,8 +127,30 @@ static void name_series(const annb_selection *self, annb_algorithm *algorithm, c
     }
 }
 
+/* The first that there is: beside the definition, beside the plugin, or among our configs. */
+static bool load_profile(annb_algorithm *algorithm, GError **error) {
+    annb_plugin *plugin = algorithm->plugin;
+    const char *name = ann_text(&plugin->description, "name");
+    const char *folder = ann_text(&plugin->definition, "folder");
+    g_autofree char *beside = g_path_get_dirname(plugin->path);
+    g_autofree char *bundled = annb_machine_own_path("configs");
+    g_autofree char *of_definition = g_strconcat(folder ? folder : beside, "/profiles.yml", NULL);
+    g_autofree char *of_plugin = g_strdup_printf("%s/lib%s.profiles.yml", beside, name);
+    g_autofree char *of_ours = g_strdup_printf("%s/%s/profiles.yml", bundled, name);
+    const char *const paths[] = {of_definition, of_plugin, of_ours};
+    for (size_t i = !ann_find(&plugin->definition, "plugin"); i < ANN_COUNT(paths); i++) {
+        if (g_file_test(paths[i], G_FILE_TEST_EXISTS)) {
+            return annb_profile_load(paths[i], algorithm->profile,
+                                     (ann_value *)ann_find(&plugin->description, "parameters"),
+                                     &algorithm->profile_data, error);
+        }
+    }
+    return true;
+}
+
+/* Adds it under the first of `profiles` that applies, and again under each of the others. */
 static bool add(annb_selection *self, const annb_definition *definition, const char *path,
-                GError **error) {
+                uint32_t profiles, GError **error) {
     annb_algorithm *algorithm = g_new0(annb_algorithm, 1);
     g_ptr_array_add(self->algorithms, algorithm);
     algorithm->definition = definition;
@@ -134,15 +159,23 @@ static bool add(annb_selection *self, const annb_definition *definition, const c
     } else if (!describe(algorithm, path, &self->settings->options, error)) {
         return false;
     }
+    if (!profiles && algorithm->plugin && annb_plugin_can(algorithm->plugin, "server")) {
+        profiles = 1U << ANNB_NORMALIZED | 1U << ANNB_TUNED;
+    }
+    profiles = algorithm->plugin ? profiles : 0;
+    algorithm->profile = profiles ? __builtin_ctz(profiles) : ANNB_NO_PROFILE;
     name_series(self, algorithm, path);
-    return true;
+    uint32_t others = profiles & (profiles - 1);
+    return !profiles || (load_profile(algorithm, error) &&
+                         (!others || add(self, definition, path, others, error)));
 }
 
 static bool add_on_each_plugin(annb_selection *self, const annb_definition *definition,
                                GError **error) {
-    bool added = self->paths->len > 0 || add(self, definition, NULL, error);
+    uint32_t profiles = self->settings->profiles;
+    bool added = self->paths->len > 0 || add(self, definition, NULL, profiles, error);
     for (guint i = 0; added && i < self->paths->len; i++) {
-        added = add(self, definition, self->paths->pdata[i], error);
+        added = add(self, definition, self->paths->pdata[i], profiles, error);
     }
     return added;
 }
@@ -166,8 +199,9 @@ static char *explain_none(const annb_selection *self, const annb_dataset *datase
 
 static bool add_definitions(annb_selection *self, const annb_dataset *dataset, GError **error) {
     const annb_settings *settings = self->settings;
-    g_autoptr(GPtrArray) suited = annb_definitions_select(self->definitions, dataset->point_type,
-                                                          annb_metric_name(dataset->metric));
+    g_autoptr(GPtrArray) suited = annb_definitions_select(
+        self->definitions, dataset->point_type,
+        dataset->is_normalized ? "normalized" : annb_metric_name(dataset->metric));
     for (guint i = 0; i < suited->len; i++) {
         const annb_definition *definition = suited->pdata[i];
         const char *tag = ann_text(definition->entry, "docker_tag");

@@ -8,11 +8,19 @@
 
 typedef struct {
     char *name;
-    char *series;                      /* The name, and the plugin where that would be unclear */
+    char *series;                      /* With the profile, and the plugin where that is unclear */
     const annb_definition *definition; /* NULL for a plugin's own sweep */
     annb_plugin *plugin;               /* NULL if it is disabled or not installed */
     char *skipped;                     /* Why none of its builds runs, or NULL */
+    annb_profile profile;
+    ann_value profile_data; /* Its part of the plugin's profiles.yml, or null */
 } annb_algorithm;
+
+static inline annb_budget annb_algorithm_budget(const annb_algorithm *algorithm,
+                                                const annb_settings *settings, uint32_t lane) {
+    return annb_budget_make(settings, lane, algorithm->profile,
+                            annb_plugin_can(algorithm->plugin, "server"));
+}
 
 typedef struct {
     const annb_settings *settings;

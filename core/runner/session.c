@@ -1,6 +1,7 @@
 /* Builds an index, and measures what that cost. */
 #include "runner/session.h"
 
+#include "runner/engine.h"
 #include "runner/validity.h"
 
 const annb_vectors *annb_session_vectors(const annb_session *session) {
@@ -17,9 +18,15 @@ annb_corpus annb_session_corpus(const annb_session *session, const ann_value *po
                          session->renewal.done ? &session->renewal : NULL};
 }
 
+double annb_session_cpu_seconds(const annb_session *session, const ann_value *reply,
+                                double helper_seconds) {
+    return helper_seconds +
+           (session->remote->watch.server_alone ? 0 : ann_real(reply, "cpu_seconds"));
+}
+
 static bool call(annb_session *session, const char *name, ann_value *reply, GError **error) {
     annb_auto_message command = annb_message_command(name);
-    return annb_remote_call(session->remote, &command, &session->budget->build_cpus, reply, error);
+    return annb_remote_call(session->remote, &command, &session->budget.narrow, reply, error);
 }
 
 static void end_worker(annb_session *session) {
@@ -39,18 +46,18 @@ void annb_session_close(annb_session *session) {
     annb_buffer_clear(&session->renewal.order);
     session->renewal.done = 0;
     annb_value_clear(&session->memo);
+    annb_value_clear(&session->server);
 }
 
-static const ann_value *batch_cpus(const annb_session *session) {
-    return session->bench->settings->batch ? &session->budget->wide_cpus
-                                           : &session->budget->build_cpus;
+const annb_cores *annb_session_pass_cores(const annb_session *session) {
+    return session->bench->settings->batch ? &session->budget.wide : &session->budget.narrow;
 }
 
 static bool start_worker(annb_session *session, GError **error) {
     const annb_settings *settings = session->bench->settings;
     end_worker(session);
     annb_remote *remote = session->remote =
-        annb_remote_start(session->budget->memory_limit, settings->timeout, error);
+        annb_remote_start(session->budget.memory_limit, settings->timeout, error);
     if (!remote) {
         return false;
     }
@@ -58,14 +65,8 @@ static bool start_worker(annb_session *session, GError **error) {
     remote->on_progress = session->on_progress;
     remote->progress_context = session->progress_context;
     /* Libraries size their thread pools by the CPUs that they see as they load. */
-    if (!annb_plugin_load(session->build->algorithm->plugin, remote, batch_cpus(session), NULL,
-                          error) ||
-        !call(session, "size", NULL, error)) {
-        return false;
-    }
-    session->empty_bytes = annb_watch_measure(&remote->watch);
-    annb_remote_restart_timer(remote);
-    return true;
+    return annb_plugin_load(session->build->algorithm->plugin, remote,
+                            annb_session_pass_cores(session), NULL, error);
 }
 
 static bool present_ids(const annb_session *session, annb_buffer *ids, GError **error) {
@@ -80,6 +81,27 @@ static bool present_ids(const annb_session *session, annb_buffer *ids, GError **
     return true;
 }
 
+static bool time_build(annb_session *session, annb_message *command, GError **error) {
+    annb_auto_value reply = annb_value_null();
+    annb_remote_restart_timer(session->remote);
+    annb_load_mark mark = annb_validity_mark(session, &session->budget.narrow);
+    if (!annb_remote_call(session->remote, command, mark.cores, &reply, error)) {
+        return false;
+    }
+    double seconds = ann_real(&reply, "seconds");
+    double helper_seconds = annb_validity_since(session, &mark, "build", &session->cost);
+    double cpu_seconds = annb_session_cpu_seconds(session, &reply, helper_seconds);
+    annb_record_put_figure(&session->cost, "build_s", seconds);
+    annb_record_put_figure(&session->cost, "build_cpu_s", cpu_seconds);
+    annb_record_put_figure(&session->cost, "build_rows_per_s",
+                           (double)session->bench->dataset->row_count / seconds);
+    annb_watch *watch = &session->remote->watch;
+    if (!watch->server_alone) {
+        watch->peak = MAX(watch->peak, session->empty_bytes + ann_integer(&reply, "peak_growth"));
+    }
+    return true;
+}
+
 static bool fit(annb_session *session, GError **error) {
     const annb_build *build = session->build;
     const annb_dataset *dataset = session->bench->dataset;
@@ -87,31 +109,23 @@ static bool fit(annb_session *session, GError **error) {
     if (!present_ids(session, &ids, error)) {
         return false;
     }
-    annb_auto_message command =
-        annb_commands_build(build->algorithm->plugin, dataset->metric, &build->args,
-                            &annb_session_vectors(session)->rows, &ids, batch_cpus(session)->count,
-                            session->budget->memory_limit);
+    annb_auto_message command = annb_commands_build(
+        build->algorithm->plugin, dataset->metric, &build->args,
+        &annb_session_vectors(session)->rows, &ids, annb_cores_of_index(&session->budget.narrow),
+        session->budget.memory_limit);
     annb_put_integer(&command.body, "build_mode", build->mode);
+    annb_put_integer(&command.body, "batch_threads",
+                     annb_session_pass_cores(session)->worker.count);
     const annb_filters *columns = annb_session_columns(session);
     if (columns) {
         annb_put_integer(&command.body, "column_count", columns->names.count);
         annb_message_put_buffer(&command, "columns", &columns->values);
     }
-    annb_auto_value reply = annb_value_null();
-    annb_load_mark mark = annb_validity_mark(session, &session->budget->build_cpus);
-    if (!annb_remote_call(session->remote, &command, mark.cpus, &reply, error)) {
+    if (!annb_engine_start(session, &command, error) || !call(session, "size", NULL, error)) {
         return false;
     }
-    double seconds = ann_real(&reply, "seconds");
-    double cpu_seconds = ann_real(&reply, "cpu_seconds") +
-                         annb_validity_since(session, &mark, "build", &session->cost);
-    annb_record_put_figure(&session->cost, "build_s", seconds);
-    annb_record_put_figure(&session->cost, "build_cpu_s", cpu_seconds);
-    annb_record_put_figure(&session->cost, "build_rows_per_s",
-                           (double)dataset->row_count / seconds);
-    annb_watch *watch = &session->remote->watch;
-    watch->peak = MAX(watch->peak, session->empty_bytes + ann_integer(&reply, "peak_growth"));
-    return true;
+    session->empty_bytes = annb_watch_measure(&session->remote->watch);
+    return time_build(session, &command, error);
 }
 
 bool annb_session_build(annb_session *session, GError **error) {
@@ -131,11 +145,20 @@ bool annb_session_size(annb_session *session, annb_record *record, GError **erro
     }
     uint64_t now = annb_watch_measure(&session->remote->watch);
     int64_t grown = (int64_t)(now - MIN(now, session->empty_bytes));
-    /* A plugin's own figure may be too small, but it knows of what lies outside its processes. */
+    /* A library's own figure may be too small. A server's growth is its caches', not its index's.
+     */
     int64_t claimed = ann_integer(&reply, "memory_bytes");
-    annb_put_integer(&record->fields, "index_bytes", MAX(grown, claimed));
-    annb_put_text(&record->fields, "index_bytes_source", claimed > grown ? "plugin" : "measured");
-    annb_put_integer(&record->fields, "disk_bytes", ann_integer(&reply, "disk_bytes"));
+    bool believed = claimed > (session->remote->watch.server_alone ? 0 : grown);
+    bool measured = !annb_plugin_can(session->build->algorithm->plugin, "external_server");
+    int64_t on_disk = ann_integer(&reply, "disk_bytes");
+    annb_put_integer(&record->fields, "resident_bytes", (int64_t)now);
+    if (believed || measured) {
+        annb_put_integer(&record->fields, "index_bytes", believed ? claimed : grown);
+        annb_put_text(&record->fields, "index_bytes_source", believed ? "plugin" : "measured");
+    }
+    if (on_disk > 0 || measured) {
+        annb_put_integer(&record->fields, "disk_bytes", on_disk);
+    }
     return annb_remote_check_memory(session->remote, error);
 }
 
@@ -145,7 +168,7 @@ bool annb_session_configure(annb_session *session, const ann_value *setting, ann
     annb_put_copy(&command.body, "arguments", setting);
     annb_put_copy(&record->fields, "query_args", setting);
     annb_auto_value reply = annb_value_null();
-    if (!annb_remote_call(session->remote, &command, &session->budget->build_cpus, &reply, error)) {
+    if (!annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error)) {
         return false;
     }
     annb_put_copy(&record->fields, "label", ann_find(&reply, "label"));

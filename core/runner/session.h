@@ -10,12 +10,13 @@
 typedef struct {
     const annb_bench *bench;
     const annb_build *build;
-    const annb_budget *budget;
+    annb_budget budget;
     void (*on_progress)(void *context, double share);
     void *progress_context;
 
     annb_remote *remote;  /* NULL while there is no worker */
     uint64_t empty_bytes; /* The worker's memory before the build */
+    ann_value server;     /* What it reported as it started: `settings` and `asymmetries` */
     annb_record cost;     /* The build's figures and flags */
     annb_renewal renewal; /* How far churn has come */
     ann_value memo;       /* A map for what workloads find out about this index */
@@ -32,6 +33,12 @@ bool annb_session_configure(annb_session *session, const ann_value *setting, ann
 /* Puts the index's present size in memory and on disk in the record. */
 bool annb_session_size(annb_session *session, annb_record *record, GError **error);
 
+/* The index's CPU time in a command: the worker's and its helpers', or a server's alone. */
+double annb_session_cpu_seconds(const annb_session *session, const ann_value *reply,
+                                double helper_seconds);
+
+/* The cores on which passes run. */
+const annb_cores *annb_session_pass_cores(const annb_session *session);
 const annb_vectors *annb_session_vectors(const annb_session *session);
 /* The attribute columns that its rows come with, or NULL. */
 const annb_filters *annb_session_columns(const annb_session *session);

@@ -15,6 +15,7 @@ typedef struct {
     ann_value args, query_args; /* Grids; null where none was given */
     ann_value options;          /* A map of texts */
     uint32_t build_modes;
+    uint32_t profiles; /* A bit for each annb_profile that was asked for */
     bool run_disabled;
     uint64_t most_builds;
 

@@ -1,4 +1,4 @@
-/* One supervising thread for each budget, taking jobs in order. */
+/* One supervising thread for each lane, taking jobs in order. */
 #include "runner/sweep.h"
 
 #include <stdatomic.h>
@@ -6,7 +6,6 @@
 #include "base/console.h"
 #include "runner/job.h"
 #include "system/interrupt.h"
-#include "system/process.h"
 
 typedef struct {
     annb_run run;
@@ -16,7 +15,7 @@ typedef struct {
 
 typedef struct {
     sweep *shared;
-    const annb_budget *budget;
+    uint32_t number;
     GThread *thread;
 } lane;
 
@@ -24,10 +23,9 @@ typedef struct {
 static void *supervise(void *context) {
     const lane *self = context;
     sweep *shared = self->shared;
-    annb_process_pin_thread(0, &self->budget->supervisor_cpus);
     GError *error = NULL;
     for (guint i; (i = shared->next_job++) < shared->jobs->len;) {
-        if (!annb_job_run(&shared->run, shared->jobs->pdata[i], self->budget, &error)) {
+        if (!annb_job_run(&shared->run, shared->jobs->pdata[i], self->number, &error)) {
             shared->next_job = shared->jobs->len;
             break;
         }
@@ -52,17 +50,17 @@ static bool prepare(annb_bench *bench, const GPtrArray *jobs, annb_progress *pro
     return true;
 }
 
-bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, const char *manifest_id,
+bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
                     GError **error) {
-    guint count = bench->budgets->len;
-    sweep shared = {.run = {bench, store, manifest_id, .progress.workers = count}, .jobs = jobs};
+    guint count = bench->settings->parallelism;
+    sweep shared = {.run = {bench, store, manifest, .progress.workers = count}, .jobs = jobs};
     if (!prepare(bench, jobs, &shared.run.progress, error)) {
         return false;
     }
     annb_interrupt_defer(true);
     g_autofree lane *lanes = g_new(lane, count);
     for (guint i = 0; i < count; i++) {
-        lanes[i] = (lane){&shared, &g_array_index(bench->budgets, annb_budget, i), NULL};
+        lanes[i] = (lane){&shared, i, NULL};
         lanes[i].thread = g_thread_new("supervisor", supervise, &lanes[i]);
     }
     bool finished = true;

@@ -1,11 +1,11 @@
-/* Runs a plan's jobs, as many at a time as there are budgets. */
+/* Runs a plan's jobs, as many at a time as --parallelism allows. */
 #ifndef ANNB_RUNNER_SWEEP_H
 #define ANNB_RUNNER_SWEEP_H
 
 #include "runner/plan.h"
 
 /* Leaves each point's record in the plan. On an error, those that were finished are there. */
-bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, const char *manifest_id,
+bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
                     GError **error);
 
 #endif

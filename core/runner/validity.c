@@ -14,11 +14,11 @@ static const double PASS_SPREAD = 1.15;
 static const double SHORTEST_JUDGED_PASS_SECONDS = 0.01;
 static const double NEAR_LIMIT = 0.9;
 
-annb_load_mark annb_validity_mark(const annb_session *session, const ann_value *cpus) {
+annb_load_mark annb_validity_mark(const annb_session *session, const annb_cores *cores) {
     const annb_watch *watch = &session->remote->watch;
-    return (annb_load_mark){cpus,
+    return (annb_load_mark){cores,
                             annb_clock_now(),
-                            annb_usage_busy_seconds(cpus),
+                            annb_usage_busy_seconds(&cores->all),
                             annb_usage_busy_seconds(NULL),
                             annb_watch_cpu_seconds(watch, true),
                             annb_watch_cpu_seconds(watch, false)};
@@ -26,15 +26,18 @@ annb_load_mark annb_validity_mark(const annb_session *session, const ann_value *
 
 double annb_validity_since(const annb_session *session, const annb_load_mark *mark,
                            const char *activity, annb_record *record) {
-    annb_load_mark now = annb_validity_mark(session, mark->cpus);
+    annb_load_mark now = annb_validity_mark(session, mark->cores);
     double wall = annb_clock_seconds(now.time - mark->time);
     double ours = now.ours - mark->ours;
     double here = now.busy_here - mark->busy_here - ours;
     double anywhere = now.busy_anywhere - mark->busy_anywhere - ours;
-    double cores = mark->cpus->count;
+    double cores = mark->cores->all.count;
     double all_cpus =
         (double)ann_integer(ann_find(&annb_machine_get()->hardware, "topology"), "cpus");
     bool is_alone = session->bench->settings->parallelism == 1;
+    if (annb_plugin_can(session->build->algorithm->plugin, "external_server")) {
+        return 0; /* Its work cannot be told from other load. */
+    }
     if (here > cores * (LOAD_ON_OUR_CORES * wall + TICK_NOISE_SECONDS)) {
         annb_record_flag(record, "other_load", "others took %.0f%% of its cores during the %s",
                          100 * here / (cores * wall), activity);

@@ -6,12 +6,12 @@
 
 /* Who had used how much CPU time when a measurement began. */
 typedef struct {
-    const ann_value *cpus;
+    const annb_cores *cores;
     uint64_t time;
     double busy_here, busy_anywhere, ours, helpers;
 } annb_load_mark;
 
-annb_load_mark annb_validity_mark(const annb_session *session, const ann_value *cpus);
+annb_load_mark annb_validity_mark(const annb_session *session, const annb_cores *cores);
 
 /* Flags other load since the mark, and a plugin that left its cores. Returns the CPU time of the
  * processes that the plugin has started, which the worker's own clock does not show. */

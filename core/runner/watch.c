@@ -9,31 +9,37 @@
 /* Looking takes at most one part in this many of the time. */
 enum { REST_FACTOR = 20 };
 
-static void add_proportional(pid_t process, void *total) {
-    *(uint64_t *)total += annb_usage_proportional(process);
+typedef struct {
+    const annb_watch *watch;
+    bool exact;
+    uint64_t bytes;
+} memory_sum;
+
+static void add_memory(pid_t process, void *context) {
+    memory_sum *total = context;
+    if (!total->watch->server_alone || process != total->watch->worker) {
+        total->bytes +=
+            total->exact ? annb_usage_proportional(process) : annb_usage_status(process, "VmRSS");
+    }
 }
 
-static void add_resident(pid_t process, void *total) {
-    *(uint64_t *)total += annb_usage_status(process, "VmRSS");
-}
-
-static uint64_t sum(const annb_watch *watch, annb_process_visitor add) {
-    uint64_t total = 0;
-    annb_process_visit_descendants(watch->keeper, add, &total);
-    return total;
+static uint64_t sum(const annb_watch *watch, bool exact) {
+    memory_sum total = {watch, exact, 0};
+    annb_process_visit_descendants(watch->keeper, add_memory, &total);
+    return total.bytes;
 }
 
 uint64_t annb_watch_measure(annb_watch *watch) {
     uint64_t start = annb_clock_now();
-    watch->least_resident = sum(watch, add_resident);
-    watch->measured = sum(watch, add_proportional);
+    watch->least_resident = sum(watch, false);
+    watch->measured = sum(watch, true);
     watch->peak = MAX(watch->peak, watch->measured);
     watch->next_look = start + REST_FACTOR * (annb_clock_now() - start);
     return watch->measured;
 }
 
 void annb_watch_glance(annb_watch *watch, bool timing_queries) {
-    uint64_t resident = sum(watch, add_resident);
+    uint64_t resident = sum(watch, false);
     watch->least_resident = MIN(watch->least_resident, resident);
     uint64_t at_most = watch->measured + (resident - watch->least_resident);
     bool new_peak = !timing_queries && at_most > watch->peak + watch->peak / 50 &&

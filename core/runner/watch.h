@@ -8,6 +8,7 @@
 
 typedef struct {
     pid_t keeper, worker;
+    bool server_alone; /* The worker is an engine's client, and its memory does not count */
     uint64_t limit, peak;
     uint64_t measured;       /* At the last exact look */
     uint64_t least_resident; /* Since that look */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "metrics/percentile.h"
+#include "runner/engine.h"
 #include "runner/measure.h"
 #include "runner/validity.h"
 
@@ -129,8 +130,9 @@ bool annb_measure_read_window(const annb_session *session, const annb_message *c
            score(session, &all, during_writes, record, error);
 }
 
-static void check_clients(const ann_value *reply, annb_window_shape shape, uint64_t cores,
-                          double helper_seconds, annb_record *record) {
+static void check_clients(const annb_session *session, const ann_value *reply,
+                          annb_window_shape shape, double helper_seconds, annb_record *record) {
+    uint64_t cores = annb_cores_of_index(&session->budget.wide);
     if (shape.clients > cores) {
         annb_record_flag(record, "oversubscribed", "%" PRIu64 " clients share %" PRIu64 " cores",
                          shape.clients, cores);
@@ -140,15 +142,17 @@ static void check_clients(const ann_value *reply, annb_window_shape shape, uint6
     }
     double own_seconds = ann_real(reply, "cpu_seconds");
     double completed = annb_record_figure(&record->fields, "completed");
-    double available = ann_real(reply, "seconds") * (double)MIN(shape.clients, cores);
+    double available =
+        ann_real(reply, "seconds") * (double)MIN(shape.clients, session->budget.wide.worker.count);
     double clock_reads = available / completed / ann_real(reply, "clock_seconds");
     annb_record_put_figure(record, "cpu_ms_per_query",
-                           1000 * (own_seconds + helper_seconds) / completed);
+                           1000 * annb_session_cpu_seconds(session, reply, helper_seconds) /
+                               completed);
     annb_record_put_figure(record, "clock_read_ns", 1e9 * ann_real(reply, "clock_seconds"));
     if (clock_reads < LEAST_CLOCK_READS_A_QUERY) {
         annb_record_flag(record, "client_bound", "a query takes only as long as %.1f clock reads",
                          clock_reads);
-    } else if (helper_seconds > 0 && own_seconds > BUSY_CLIENTS * available) {
+    } else if (session->remote->watch.server_alone && own_seconds > BUSY_CLIENTS * available) {
         annb_record_flag(record, "client_bound", "the clients were busy %.0f%% of the time",
                          100 * own_seconds / available);
     }
@@ -162,9 +166,9 @@ bool annb_measure_window(annb_session *session, annb_window_shape shape, annb_re
     if (session->on_progress) {
         session->on_progress(session->progress_context, 0);
     }
-    annb_load_mark mark = annb_validity_mark(session, &session->budget->wide_cpus);
+    annb_load_mark mark = annb_validity_mark(session, &session->budget.wide);
     if (!annb_measure_put_window(session, shape, &command, &tallies_buffer, error) ||
-        !annb_remote_call(session->remote, &command, mark.cpus, &reply, error)) {
+        !annb_remote_call(session->remote, &command, mark.cores, &reply, error)) {
         return false;
     }
     double helper_seconds = annb_validity_since(session, &mark, "queries", record);
@@ -173,6 +177,6 @@ bool annb_measure_window(annb_session *session, annb_window_shape shape, annb_re
     if (!annb_measure_read_window(session, &command, &tallies_buffer, seconds, record, error)) {
         return false;
     }
-    check_clients(&reply, shape, mark.cpus->count, helper_seconds, record);
-    return true;
+    check_clients(session, &reply, shape, helper_seconds, record);
+    return annb_engine_check_plan(session, (annb_corpus){0}, mark.cores, record, error);
 }

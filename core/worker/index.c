@@ -24,12 +24,18 @@ static void pin_child(pid_t process, void *cpus) {
 
 void annb_worker_pin(const annb_worker *worker) {
     annb_process_pin(getpid(), &worker->cpus);
-    annb_process_visit_descendants(getpid(), pin_child, (void *)&worker->cpus);
+    const ann_value *cpus = worker->server_cpus.count ? &worker->server_cpus : &worker->cpus;
+    annb_process_visit_descendants(getpid(), pin_child, (void *)cpus);
 }
 
-static ann_setup read_setup(const annb_worker *worker, const ann_value *command) {
+void annb_worker_take_setup(annb_worker *worker, const annb_message *message) {
+    if (worker->setup.size) {
+        return;
+    }
+    worker->build_command = annb_value_copy(&message->body);
+    const ann_value *command = &worker->build_command;
     const ann_value *rows = ann_find(command, "rows");
-    return (ann_setup){
+    worker->setup = (ann_setup){
         .size = sizeof(ann_setup),
         .metric = ann_integer(command, "metric"),
         .element = ann_integer(rows, "element"),
@@ -37,7 +43,7 @@ static ann_setup read_setup(const annb_worker *worker, const ann_value *command)
         .row_count = ann_integer(rows, "count"),
         .column_count = ann_integer(command, "column_count"),
         .build_mode = ann_integer(command, "build_mode"),
-        .build_threads = worker->cpus.count,
+        .build_threads = ann_integer(command, "build_threads"),
         .batch_threads = ann_integer(command, "batch_threads"),
         .memory_limit = ann_integer(command, "memory_limit"),
         .arguments = ann_find(command, "arguments"),
@@ -50,8 +56,7 @@ static ann_setup read_setup(const annb_worker *worker, const ann_value *command)
 
 ann_status annb_worker_build(annb_worker *worker, annb_message *command, ann_value *reply,
                              ann_message *error) {
-    worker->build_command = annb_value_copy(&command->body);
-    worker->setup = read_setup(worker, &worker->build_command);
+    annb_worker_take_setup(worker, command);
     annb_auto_lent_rows lent = {0};
     if (!annb_lent_rows_map(&lent, command, worker->setup.column_count)) {
         return annb_worker_fail("map the rows", error);
@@ -154,6 +159,9 @@ ann_status annb_worker_destroy(annb_worker *worker, annb_message *command, ann_v
         worker->plugin.destroy(worker->index);
         worker->is_created = false;
     }
-    annb_value_clear(&worker->build_command);
+    if (worker->is_serving) {
+        worker->server.stop();
+        worker->is_serving = false;
+    }
     return ANN_OK;
 }

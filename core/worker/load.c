@@ -14,7 +14,7 @@ static void adopt(void *target, size_t size, const void *source) {
     }
 }
 
-static ann_status open_table(const char *path, ann_plugin_v1 *plugin, ann_message *error) {
+static ann_status open_table(const char *path, const ann_plugin_v1 **found, ann_message *error) {
     /* Never closed: a library's threads and exit handlers outlive its use. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
@@ -32,6 +32,12 @@ static ann_status open_table(const char *path, ann_plugin_v1 *plugin, ann_messag
         return ann_fail(error, ANN_FAILED, "built for ABI version %u, but this host has version %u",
                         table->abi_version, ANN_ABI_VERSION);
     }
+    *found = table;
+    return ANN_OK;
+}
+
+static ann_status adopt_table(ann_plugin_v1 *plugin, const ann_plugin_v1 *table,
+                              ann_message *error) {
     adopt(plugin, sizeof *plugin, table);
     const char *missing = !plugin->description                           ? "description"
                           : !plugin->create                              ? "create"
@@ -41,7 +47,7 @@ static ann_status open_table(const char *path, ann_plugin_v1 *plugin, ann_messag
                           : plugin->open_client && !plugin->close_client ? "close_client"
                           : plugin->close_client && !plugin->open_client ? "open_client"
                                                                          : NULL;
-    return missing ? ann_fail(error, ANN_FAILED, "its table of size %u lacks `%s`", table->size,
+    return missing ? ann_fail(error, ANN_FAILED, "its table of size %u lacks `%s`", plugin->size,
                               missing)
                    : ANN_OK;
 }
@@ -63,6 +69,9 @@ static ann_status adopt_capabilities(annb_worker *worker, const ann_description 
           find_capability(description, ANN_CAPABILITY_MUTATE));
     adopt(&worker->counters, sizeof worker->counters,
           find_capability(description, ANN_CAPABILITY_COUNTERS));
+    adopt(&worker->server, sizeof worker->server,
+          find_capability(description, ANN_CAPABILITY_SERVER));
+    adopt(&worker->plan, sizeof worker->plan, find_capability(description, ANN_CAPABILITY_PLAN));
     const struct {
         const char *name;
         bool claimed, complete;
@@ -76,6 +85,9 @@ static ann_status adopt_capabilities(annb_worker *worker, const ann_description 
         {"reads_during_writes", worker->mutate.flags & ANN_READS_DURING_WRITES,
          worker->plugin.open_client},
         {"counters", worker->counters.size, worker->counters.read && worker->counters.names},
+        {"server", worker->server.size, worker->server.start && worker->server.stop},
+        {"external_server", worker->server.flags & ANN_EXTERNAL_SERVER, true},
+        {"plan", worker->plan.size, worker->plan.explain},
     };
     for (size_t i = 0; i < ANN_COUNT(abilities); i++) {
         if (abilities[i].claimed && !abilities[i].complete) {
@@ -149,7 +161,9 @@ ann_status annb_worker_load(annb_worker *worker, annb_message *command, ann_valu
     /* A library built with -Ofast turns denormals off for the whole process as it loads. */
     fenv_t floating_point;
     fegetenv(&floating_point);
-    ann_status status = open_table(ann_text(&command->body, "path"), &worker->plugin, error);
+    const ann_plugin_v1 *table = NULL;
+    ann_status status = open_table(ann_text(&command->body, "path"), &table, error);
+    status = status != ANN_OK ? status : adopt_table(&worker->plugin, table, error);
     if (status != ANN_OK) {
         return status;
     }
@@ -160,6 +174,7 @@ ann_status annb_worker_load(annb_worker *worker, annb_message *command, ann_valu
     if (worker->plugin.describe) {
         status = worker->plugin.describe(&worker->definition, ann_find(&command->body, "options"),
                                          &description, error);
+        status = status != ANN_OK ? status : adopt_table(&worker->plugin, table, error);
     }
     fesetenv(&floating_point);
     return status != ANN_OK ? status : report(worker, &description, reply, error);

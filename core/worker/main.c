@@ -15,7 +15,8 @@ static const struct {
     {"size", annb_worker_size},       {"configure", annb_worker_configure},
     {"pass", annb_worker_pass},       {"window", annb_worker_window},
     {"write", annb_worker_write},     {"repair", annb_worker_repair},
-    {"destroy", annb_worker_destroy},
+    {"destroy", annb_worker_destroy}, {"serve", annb_worker_serve},
+    {"explain", annb_worker_explain},
 };
 
 static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value *reply,
@@ -23,6 +24,8 @@ static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value
     /* Every time, since a plugin may have moved its threads. */
     annb_value_clear(&worker->cpus);
     worker->cpus = annb_value_copy(ann_find(&command->body, "cpus"));
+    annb_value_clear(&worker->server_cpus);
+    worker->server_cpus = annb_value_copy(ann_find(&command->body, "server_cpus"));
     annb_worker_pin(worker);
     for (size_t i = 0; i < ANN_COUNT(commands); i++) {
         if (annb_value_is_text(ann_find(&command->body, "command"), commands[i].name)) {

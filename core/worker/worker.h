@@ -7,19 +7,21 @@
 
 typedef struct {
     const char *scratch_folder;
-    ann_value cpus;
+    ann_value cpus, server_cpus;
 
     /* Copies at this host's sizes, so that what an older plugin lacks is zero. */
     ann_plugin_v1 plugin;
     ann_filter_v1 filter;
     ann_mutate_v1 mutate;
     ann_counters_v1 counters;
+    ann_server_v1 server;
+    ann_plan_v1 plan;
 
     ann_value definition;
     ann_value build_command; /* Holds what `setup` points to */
     ann_setup setup;
     void *index;
-    bool is_created;
+    bool is_created, is_serving;
 
     void **clients;
     size_t client_count;
@@ -30,13 +32,16 @@ typedef ann_status annb_worker_command(annb_worker *worker, annb_message *comman
                                        ann_message *error);
 annb_worker_command annb_worker_load, annb_worker_build, annb_worker_size, annb_worker_configure,
     annb_worker_pass, annb_worker_window, annb_worker_write, annb_worker_repair,
-    annb_worker_destroy;
+    annb_worker_destroy, annb_worker_serve, annb_worker_explain;
+
+/* Fills `setup` from a `serve` or `build` command, whichever comes first. */
+void annb_worker_take_setup(annb_worker *worker, const annb_message *command);
 
 /* Makes sure that this many clients are open. */
 ann_status annb_worker_open_clients(annb_worker *worker, size_t count, ann_message *error);
 void annb_worker_close_clients(annb_worker *worker);
 
-/* Holds every thread and child process to the worker's CPUs. */
+/* Holds every thread to the worker's CPUs, and every child process to those or the server's. */
 void annb_worker_pin(const annb_worker *worker);
 
 /* The error for a system call that failed just now. */

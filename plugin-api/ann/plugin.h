@@ -96,7 +96,8 @@ typedef struct ann_plugin_v1 {
 
     /* For a description that depends on the machine, the definition or the options. `description`
      * arrives as a copy of the one above, to be changed. Both values are maps, and the options are
-     * as the user typed them: all are text. Called once in a process, before `create`.
+     * as the user typed them: all are text. Called once in a process, before `create`. The
+     * host reads the table again afterwards, so this may also set or clear its optional calls.
      * ANN_UNSUPPORTED says that the plugin cannot run here, and its builds are skipped. */
     ann_status (*describe)(const ann_value *definition, const ann_value *options,
                            ann_description *description, ann_message *error);

@@ -57,9 +57,9 @@ static bool rebuild(annb_session *session, GError **error) {
     bool repairs = annb_plugin_can(session->build->algorithm->plugin, "repair");
     annb_auto_message command = annb_message_command("repair");
     annb_auto_value reply = annb_value_null();
-    if (!(repairs ? annb_remote_call(session->remote, &command, &session->budget->build_cpus,
-                                     &reply, error)
-                  : annb_session_build(session, error))) {
+    if (!(repairs
+              ? annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error)
+              : annb_session_build(session, error))) {
         return false;
     }
     ann_value *figures = annb_value_put(&session->memo, "rebuild", annb_value_map());

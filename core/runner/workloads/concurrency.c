@@ -5,13 +5,13 @@
 #include "runner/workload.h"
 
 static ann_value list_variants(const annb_bench *bench, const annb_build *build) {
+    annb_budget budget = annb_algorithm_budget(build->algorithm, bench->settings, 0);
     ann_value variants = annb_value_list();
     ANNB_EACH(clients, &bench->settings->clients) {
         ann_value *variant = annb_value_append(&variants, annb_value_map());
         annb_put_integer(variant, "clients", (int64_t)clients->as.real);
         annb_put_real(variant, "duration", bench->settings->duration);
-        annb_put_integer(variant, "query_threads",
-                         g_array_index(bench->budgets, annb_budget, 0).wide_cpus.count);
+        annb_put_integer(variant, "query_threads", annb_cores_of_index(&budget.wide));
     }
     return variants;
 }

@@ -12,7 +12,8 @@ enum { MOST_PROBES = 8 };
 
 static ann_value *add_variant(ann_value *variants, const annb_bench *bench,
                               const annb_build *build) {
-    uint32_t cores = g_array_index(bench->budgets, annb_budget, 0).wide_cpus.count;
+    annb_budget budget = annb_algorithm_budget(build->algorithm, bench->settings, 0);
+    uint32_t cores = annb_cores_of_index(&budget.wide);
     ann_value *variant = annb_value_append(variants, annb_value_map());
     annb_put_integer(variant, "clients",
                      annb_plugin_can(build->algorithm->plugin, "clients") ? cores : 1);

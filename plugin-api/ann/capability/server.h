@@ -24,7 +24,7 @@ typedef struct ann_server_setup {
     const char *profile;
     /* A map: the profile's `settings`, with shares of the budget worked out as integers. */
     const ann_value *settings;
-    /* For the manifest: a setting as the running server reports it. Main thread only. */
+    /* For the manifest: a setting as the running server reports it. During `start` only. */
     void (*report_setting)(const char *name, const char *value);
     /* For the records: a sentence on what could not be made equal to other engines. Likewise. */
     void (*report_asymmetry)(const char *sentence);
