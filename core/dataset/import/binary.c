@@ -43,7 +43,7 @@ static void gather(const binary_reader *binary, void *target) {
     for (size_t row = 0; row < binary->reader.count; row++) {
         const char *from = (const char *)binary->block + row * annb_raw_row_bytes(binary->raw);
         for (size_t i = 0; i < binary->chosen->len; i++, to += size) {
-            memcpy(to, from + annb_selection_at(binary->chosen, i) * size, size);
+            memcpy(to, from + annb_columns_at(binary->chosen, i) * size, size);
         }
     }
 }
@@ -108,7 +108,7 @@ static bool shape(binary_reader *binary, const char *list, GError **error) {
     annb_reader *reader = &binary->reader;
     const annb_raw *raw = binary->raw;
     annb_columns columns = {reader->path, NULL, raw->columns};
-    if ((list && !(binary->chosen = annb_selection_parse(&columns, list, error))) ||
+    if ((list && !(binary->chosen = annb_columns_parse(&columns, list, error))) ||
         !annb_reader_shape(reader, element_of(raw->scalar),
                            list ? binary->chosen->len : raw->columns, error)) {
         return false;

@@ -63,7 +63,9 @@ bool annb_cell_opens_vector(const char *text) {
     size_t depth = 0;
     const char *first = skip_wrapper(skip_opening(text, &depth));
     float value;
-    return depth > 0 && (annb_number_parse(first, '.', &value) || g_str_has_prefix(first, "nan"));
+    /* Accountants write -1.5 as "(1.5)". */
+    return depth > 0 && (annb_number_parse(first, '.', &value) || g_str_has_prefix(first, "nan")) &&
+           (*text != '(' || strpbrk(first, "; ") || strchr(first, ',') != strrchr(first, ','));
 }
 
 void annb_cell_explain(const char *text, char decimal_mark, GError **error) {

@@ -18,6 +18,9 @@ static bool read_whole(const char *cell, char decimal_mark, double *number) {
 static void add_cell(annb_census *census, const char *cell, char decimal_mark, bool is_first) {
     annb_cell_kind kind = annb_cell_classify(cell, decimal_mark);
     census->kinds[kind]++;
+    if (kind == ANNB_CELL_VECTOR && census->vector_length == 0) {
+        annb_cell_vector(cell, decimal_mark, NULL, 0, &census->vector_length, NULL);
+    }
     double number = 0;
     if (kind == ANNB_CELL_NUMBER && !census->has_fraction) {
         census->has_fraction = !read_whole(cell, decimal_mark, &number);
@@ -42,38 +45,38 @@ static annb_holding judge(const size_t *kinds) {
     return numbers + kinds[ANNB_CELL_MISSING] > 0 ? ANNB_HOLDS_NUMBERS : ANNB_HOLDS_NOTHING;
 }
 
-static size_t add_rows(annb_census *censuses, const annb_sample *sample, size_t first,
+static size_t add_rows(annb_census *censuses, const annb_excerpt *excerpt, size_t first,
                        bool with_hash) {
     size_t added = 0;
-    for (size_t i = first; i < sample->rows->len; i++) {
-        const annb_field_row *row = annb_sample_row(sample, i);
-        if (row->has_hash != with_hash || !annb_field_row_fits(row, sample->width)) {
+    for (size_t i = first; i < excerpt->rows->len; i++) {
+        const annb_field_row *row = annb_excerpt_row(excerpt, i);
+        if (row->has_hash != with_hash || !annb_field_row_fits(row, excerpt->width)) {
             continue;
         }
-        for (size_t column = 0; column < sample->width; column++) {
-            add_cell(&censuses[column], row->cells[column], sample->dialect.decimal_mark, !added);
+        for (size_t column = 0; column < excerpt->width; column++) {
+            add_cell(&censuses[column], row->cells[column], excerpt->dialect.decimal_mark, !added);
         }
         added++;
     }
     return added;
 }
 
-annb_census *annb_census_columns(const annb_sample *sample, size_t first) {
-    annb_census *censuses = g_new0(annb_census, sample->width);
+annb_census *annb_census_columns(const annb_excerpt *excerpt, size_t first) {
+    annb_census *censuses = g_new0(annb_census, excerpt->width);
     /* If all rows look like comments, none is one. */
-    if (add_rows(censuses, sample, first, false) == 0) {
-        add_rows(censuses, sample, first, true);
+    if (add_rows(censuses, excerpt, first, false) == 0) {
+        add_rows(censuses, excerpt, first, true);
     }
-    for (size_t column = 0; column < sample->width; column++) {
+    for (size_t column = 0; column < excerpt->width; column++) {
         censuses[column].holds = judge(censuses[column].kinds);
     }
     return censuses;
 }
 
-bool annb_census_is_distinct(const annb_sample *sample, size_t first, size_t column) {
+bool annb_census_is_distinct(const annb_excerpt *excerpt, size_t first, size_t column) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = first; i < sample->rows->len; i++) {
-        const annb_field_row *row = annb_sample_row(sample, i);
+    for (size_t i = first; i < excerpt->rows->len; i++) {
+        const annb_field_row *row = annb_excerpt_row(excerpt, i);
         if (column < row->count && !row->has_hash && !g_hash_table_add(seen, row->cells[column])) {
             return false;
         }

@@ -1,9 +1,9 @@
-/* What each column of a sample holds. */
+/* What each column of an excerpt holds. */
 #ifndef ANNB_DATASET_IMPORT_CENSUS_H
 #define ANNB_DATASET_IMPORT_CENSUS_H
 
 #include "dataset/import/cell.h"
-#include "dataset/import/sample.h"
+#include "dataset/import/excerpt.h"
 
 typedef enum {
     ANNB_HOLDS_NOTHING,
@@ -15,15 +15,16 @@ typedef enum {
 typedef struct {
     annb_holding holds;
     size_t kinds[ANNB_CELL_KINDS];
+    size_t vector_length; /* Of the first vector */
     bool has_fraction;
     /* These hold only where every cell is a whole number. */
     bool is_whole, rises, counts_up;
     double last;
 } annb_census;
 
-/* One for each column, from the rows at `first` and after that have the sample's width. */
-annb_census *annb_census_columns(const annb_sample *sample, size_t first);
-bool annb_census_is_distinct(const annb_sample *sample, size_t first, size_t column);
+/* One for each column, from the rows at `first` and after that have the excerpt's width. */
+annb_census *annb_census_columns(const annb_excerpt *excerpt, size_t first);
+bool annb_census_is_distinct(const annb_excerpt *excerpt, size_t first, size_t column);
 
 static inline bool annb_census_has_values(const annb_census *census) {
     return census->holds >= ANNB_HOLDS_NUMBERS;

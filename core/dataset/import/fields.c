@@ -5,6 +5,7 @@
 
 #include "dataset/dataset.h"
 #include "dataset/import/cell.h"
+#include "dataset/import/lanes.h"
 
 enum { MOST_FIELDS = 2 * ANNB_MOST_DIMENSIONS, CSV_GROWTH_BYTES = 64 << 10 };
 
@@ -15,7 +16,7 @@ annb_fields *annb_fields_open(const char *path, const annb_dialect *dialect, GEr
     }
     annb_fields *fields = g_new(annb_fields, 1);
     *fields = (annb_fields){.lines = lines,
-                            .row.cells = g_new(char *, MOST_FIELDS + 1),
+                            .row.cells = g_new(char *, MOST_FIELDS + ANNB_LINE_PADDING),
                             .dialect = *dialect,
                             .unquoted = g_string_new(NULL)};
     csv_init(&fields->parser, CSV_STRICT);
@@ -32,7 +33,11 @@ void annb_fields_free(annb_fields *fields) {
     g_free(fields);
 }
 
-static inline void add_cell(annb_field_row *row, char *start, char *end) {
+static inline char *trim(char *start, char *end) {
+    if (G_LIKELY((unsigned char)*start > ' ' && end > start && (unsigned char)end[-1] > ' ')) {
+        *end = '\0';
+        return start;
+    }
     while (end > start && (unsigned char)end[-1] <= ' ') {
         end--;
     }
@@ -40,7 +45,7 @@ static inline void add_cell(annb_field_row *row, char *start, char *end) {
     while (start < end && (unsigned char)*start <= ' ') {
         start++;
     }
-    row->cells[row->count++] = start;
+    return start;
 }
 
 /* People do not quote "[1,2]" when they type it. */
@@ -50,20 +55,39 @@ static char *skip_brackets(char *cell) {
     return is_bracket && annb_cell_opens_vector(opening) ? opening + strcspn(opening, "]}") : cell;
 }
 
-static void cut(annb_field_row *row, char *line, char separator, bool has_brackets) {
-    for (char *cell = line; row->count <= MOST_FIELDS;) {
-        if (separator == ' ' && !*(cell = annb_skip_blanks(cell))) {
-            return;
+/* A bit for each of the next ANNB_LINE_PADDING bytes that is this character. Cutting by these bits
+ * needs no branch on the length of a field. */
+static inline uint64_t find_all(const char *text, char character) {
+    return annb_lanes_find(text, character) | annb_lanes_find(text + 16, character) << 16 |
+           annb_lanes_find(text + 32, character) << 32 |
+           annb_lanes_find(text + 48, character) << 48;
+}
+
+/* Returns the number of cells, and stops soon after MOST_FIELDS. */
+static inline size_t cut(char **cells, char *line, size_t length, char separator,
+                         bool has_brackets) {
+    size_t count = 0;
+    char *cell = line;
+    const char *guarded = has_brackets ? skip_brackets(cell) : cell;
+
+    for (size_t at = 0; at <= length && count <= MOST_FIELDS; at += ANNB_LINE_PADDING) {
+        uint64_t ends =
+            find_all(line + at, separator) | (separator == ' ' ? find_all(line + at, '\t') : 0);
+        if (length - at < ANNB_LINE_PADDING) {
+            uint64_t line_end = 1ULL << (length - at);
+            ends = (ends & (line_end - 1)) | line_end;
         }
-        char *from = has_brackets ? skip_brackets(cell) : cell;
-        char *end = separator == ' ' ? from + strcspn(from, " \t") : strchrnul(from, separator);
-        bool is_last = !*end;
-        add_cell(row, cell, end);
-        if (is_last) {
-            return;
+        for (; ends; ends &= ends - 1) {
+            char *end = line + at + __builtin_ctzll(ends);
+            if (end >= guarded) {
+                cells[count] = trim(cell, end);
+                count += separator != ' ' || end > cell;
+                cell = end + 1;
+                guarded = has_brackets && end < line + length ? skip_brackets(cell) : guarded;
+            }
         }
-        cell = end + 1;
     }
+    return count;
 }
 
 /* A quote within a field, as in `5" disk`, is only a character. */
@@ -120,7 +144,7 @@ static void cut_unquoted(annb_fields *fields) {
     char *cell = fields->unquoted->str;
     while (cell < fields->unquoted->str + length && fields->row.count <= MOST_FIELDS) {
         char *end = cell + strlen(cell);
-        add_cell(&fields->row, cell, end);
+        fields->row.cells[fields->row.count++] = trim(cell, end);
         cell = end + 1;
     }
 }
@@ -133,7 +157,8 @@ static bool read_record(annb_fields *fields, GError **error) {
     row->has_hash = *annb_skip_blanks(line) == '#';
     if (fields->dialect.ignores_quotes || separator == ' ' || !has_quoted_field(line, separator)) {
         bool has_brackets = strchr(line, '[') || strchr(line, '{');
-        cut(row, line, separator, has_brackets && !fields->dialect.ignores_brackets);
+        row->count = cut(row->cells, line, fields->lines->length, separator,
+                         has_brackets && !fields->dialect.ignores_brackets);
     } else if (unquote(fields, error)) {
         cut_unquoted(fields);
     } else {

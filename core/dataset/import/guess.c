@@ -19,7 +19,7 @@ typedef struct {
 } casting;
 
 static GArray *list_role(const casting *cast, role wanted) {
-    GArray *positions = annb_selection_new();
+    GArray *positions = annb_columns_list();
     for (size_t column = 0; column < cast->width; column++) {
         if (cast->roles[column] == wanted) {
             g_array_append_val(positions, column);
@@ -37,7 +37,7 @@ static void cast_by_content(casting *cast) {
         cast->roles[column] = by_holding[cast->evidence->censuses[column].holds];
     }
     for (size_t i = 0; i < cast->evidence->kept->len; i++) {
-        cast->roles[annb_selection_at(cast->evidence->kept, i)] = ROLE_KEPT;
+        cast->roles[annb_columns_at(cast->evidence->kept, i)] = ROLE_KEPT;
     }
 }
 
@@ -68,9 +68,9 @@ static void cast_by_name(casting *cast) {
 
 /* The columns of whole numbers among values that mostly have fractions. */
 static GArray *list_whole(const casting *cast, const GArray *values) {
-    GArray *whole = annb_selection_new();
+    GArray *whole = annb_columns_list();
     for (size_t i = 0; i < values->len; i++) {
-        size_t column = annb_selection_at(values, i);
+        size_t column = annb_columns_at(values, i);
         if (cast->evidence->censuses[column].is_whole) {
             g_array_append_val(whole, column);
         }
@@ -80,10 +80,10 @@ static GArray *list_whole(const casting *cast, const GArray *values) {
 
 static bool looks_like_id(const casting *cast, const GArray *values, bool is_first) {
     const annb_evidence *evidence = cast->evidence;
-    size_t column = annb_selection_at(values, is_first ? 0 : values->len - 1);
+    size_t column = annb_columns_at(values, is_first ? 0 : values->len - 1);
     const annb_census *own = &evidence->censuses[column];
     const annb_census *other =
-        &evidence->censuses[annb_selection_at(values, is_first ? 1 : values->len - 2)];
+        &evidence->censuses[annb_columns_at(values, is_first ? 1 : values->len - 2)];
     size_t rows = own->kinds[ANNB_CELL_NUMBER];
     if (!own->is_whole || other->rises || is_numbered(evidence->columns, column)) {
         return false;
@@ -91,7 +91,7 @@ static bool looks_like_id(const casting *cast, const GArray *values, bool is_fir
     g_autoptr(GArray) whole = list_whole(cast, values);
     bool stands_out =
         own->rises ||
-        (whole->len == 1 && annb_census_is_distinct(evidence->sample, evidence->first, column));
+        (whole->len == 1 && annb_census_is_distinct(evidence->excerpt, evidence->first, column));
     return (own->counts_up && rows >= FEWEST_COUNTING) ||
            (is_first && stands_out && rows >= FEWEST_RISING);
 }
@@ -102,16 +102,16 @@ static void cast_by_pattern(casting *cast) {
         return;
     }
     if (looks_like_id(cast, values, true)) {
-        cast->roles[annb_selection_at(values, 0)] = ROLE_ID;
+        cast->roles[annb_columns_at(values, 0)] = ROLE_ID;
     } else if (looks_like_id(cast, values, false)) {
-        cast->roles[annb_selection_at(values, values->len - 1)] = ROLE_ID;
+        cast->roles[annb_columns_at(values, values->len - 1)] = ROLE_ID;
     }
 }
 
 static void mention(GString *reasons, const casting *cast, const char *verb,
                     const GArray *positions, const char *why) {
     if (positions->len > 0) {
-        g_autofree char *which = annb_selection_describe(cast->evidence->columns, positions);
+        g_autofree char *which = annb_columns_describe(cast->evidence->columns, positions);
         g_string_append_printf(reasons, "; %s %s %s", verb, which, why);
     }
 }
@@ -129,6 +129,26 @@ static void explain(const casting *cast, const GArray *values, GString *reasons)
     mention(reasons, cast, "took", whole, "as values, though such whole numbers may be ids");
 }
 
+/* A short list, such as a shape or some tags, may stand beside the columns of the real vector. */
+static GArray *choose_vector(const casting *cast, GError **error) {
+    const annb_columns *columns = cast->evidence->columns;
+    g_autoptr(GArray) vectors = list_role(cast, ROLE_VECTOR);
+    g_autoptr(GArray) values = list_role(cast, ROLE_VALUE);
+    if (!annb_columns_choose_vector(columns, vectors, error)) {
+        return NULL;
+    }
+    size_t column = annb_columns_at(vectors, 0);
+    if (values->len < MAX(cast->evidence->censuses[column].vector_length, 2) ||
+        (columns->names && annb_columns_names_vector(columns->names[column]))) {
+        return g_steal_pointer(&vectors);
+    }
+    g_autofree char *listed = annb_columns_describe(columns, vectors);
+    g_autofree char *spread = annb_columns_describe(columns, values);
+    (void)annb_refuse(error, "%s: the vectors may be in %s or in %s; choose with --columns",
+                      columns->path, listed, spread);
+    return NULL;
+}
+
 GArray *annb_guess_columns(const annb_evidence *evidence, GString *reasons, GError **error) {
     size_t width = evidence->columns->count;
     g_autofree role *roles = g_new0(role, width);
@@ -136,8 +156,7 @@ GArray *annb_guess_columns(const annb_evidence *evidence, GString *reasons, GErr
     cast_by_content(&cast);
     g_autoptr(GArray) vectors = list_role(&cast, ROLE_VECTOR);
     if (vectors->len > 0) {
-        bool chosen = annb_selection_choose_vector(evidence->columns, vectors, error);
-        return chosen ? g_steal_pointer(&vectors) : NULL;
+        return choose_vector(&cast, error);
     }
     if (evidence->columns->names) {
         cast_by_name(&cast);

@@ -3,11 +3,11 @@
 #define ANNB_DATASET_IMPORT_GUESS_H
 
 #include "dataset/import/census.h"
-#include "dataset/import/selection.h"
+#include "dataset/import/columns.h"
 
 typedef struct {
-    const annb_sample *sample;
-    size_t first; /* Row of data in the sample */
+    const annb_excerpt *excerpt;
+    size_t first; /* Row of data in the excerpt */
     const annb_columns *columns;
     const annb_census *censuses;
     const GArray *kept; /* Positions that are no part of the vector */

@@ -86,7 +86,9 @@ static void list_fields(json_reader *json, json_t *value, const char **keys, siz
     if (json->paths->len == MOST_FIELDS || (depth > 0 && strlen(keys[depth - 1]) > LONGEST_KEY)) {
         return;
     }
-    if (depth == DEEPEST_FIELD || is_vector(value) ||
+    bool is_named = depth > 0 && json_is_string(json_array_get(value, 0)) &&
+                    annb_columns_names_vector(keys[depth - 1]);
+    if (depth == DEEPEST_FIELD || is_vector(value) || is_named ||
         json_object_size(value) + json_array_size(value) == 0) {
         g_ptr_array_add(json->paths, g_strdupv((char **)keys));
         return;
@@ -147,7 +149,7 @@ static bool read_values(const json_reader *json, float *vector, size_t room, siz
                         GError **error) {
     *count = 0;
     for (size_t i = 0; i < json->chosen->len; i++) {
-        size_t column = annb_selection_at(json->chosen, i);
+        size_t column = annb_columns_at(json->chosen, i);
         size_t stored = MIN(*count, room);
         size_t added = 0;
         g_autoptr(GError) cause = NULL;
@@ -161,7 +163,7 @@ static bool read_values(const json_reader *json, float *vector, size_t room, siz
 
 static bool read_kept(const json_reader *json, int64_t *kept, GError **error) {
     for (size_t i = 0; i < json->reader.kept_count; i++) {
-        size_t column = annb_selection_at(json->kept, i);
+        size_t column = annb_columns_at(json->kept, i);
         const json_t *field = find_field(json, column);
         g_autofree char *dumped = json_dumps(field, JSON_ENCODE_ANY);
         const char *text = json_is_string(field) ? json_string_value(field) : dumped;
@@ -194,13 +196,13 @@ static bool read_row(annb_reader *reader, float *vector, int64_t *kept, bool *fo
 }
 
 static GArray *guess_field(const json_reader *json, GError **error) {
-    g_autoptr(GArray) vectors = annb_selection_new();
+    g_autoptr(GArray) vectors = annb_columns_list();
     for (size_t column = 0; column < json->columns.count; column++) {
         const json_t *field = find_field(json, column);
         /* An embedding that the first record lacks is an error, not a reason to take another. */
         bool is_lacking = json_is_null(field) || json_is_array(field);
         if (is_vector(field) ||
-            (is_lacking && annb_selection_names_vector(json->columns.names[column]))) {
+            (is_lacking && annb_columns_names_vector(json->columns.names[column]))) {
             g_array_append_val(vectors, column);
         }
     }
@@ -217,7 +219,7 @@ static GArray *guess_field(const json_reader *json, GError **error) {
                                 vectors->len, ARRAY_ADVICE);
         return NULL;
     }
-    bool chosen = annb_selection_choose_vector(&json->columns, vectors, error);
+    bool chosen = annb_columns_choose_vector(&json->columns, vectors, error);
     return chosen ? g_steal_pointer(&vectors) : NULL;
 }
 
@@ -233,7 +235,7 @@ static bool choose_fields(json_reader *json, const annb_reader_options *options,
     if (!json->kept) {
         return false;
     }
-    json->chosen = options->columns ? annb_selection_parse(&json->columns, options->columns, error)
+    json->chosen = options->columns ? annb_columns_parse(&json->columns, options->columns, error)
                                     : guess_field(json, error);
     if (json->chosen && json->columns.count > 1) {
         annb_reader_announce(&json->reader, &json->columns, json->chosen, "");

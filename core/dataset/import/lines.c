@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "dataset/import/number.h"
-
 enum { CHUNK_BYTES = 256 << 10, DECODED_CHUNK_BYTES = 2 * CHUNK_BYTES };
 
 void annb_lines_blame(const char *path, uint64_t line, GError **error, const char *format, ...) {
@@ -34,8 +32,7 @@ static bool decode(annb_lines *lines, size_t *count, GError **error) {
 }
 
 static void heed_byte_order_mark(annb_lines *lines) {
-    if (g_str_has_prefix(lines->buffer, "\xFF\xFE") ||
-        g_str_has_prefix(lines->buffer, "\xFE\xFF")) {
+    if (memcmp(lines->buffer, "\xFF\xFE", 2) == 0 || memcmp(lines->buffer, "\xFE\xFF", 2) == 0) {
         lines->utf16 = g_iconv_open("UTF-8", "UTF-16");
         lines->undecoded = g_byte_array_new();
     }
@@ -55,14 +52,14 @@ static bool refill(annb_lines *lines, GError **error) {
         return false;
     }
     lines->is_drained = count < CHUNK_BYTES;
-    if (is_first) {
+    if (is_first && count >= 2) {
         heed_byte_order_mark(lines);
     }
     if (lines->undecoded && !decode(lines, &count, error)) {
         return false;
     }
     lines->end += count;
-    lines->buffer[lines->end] = '\0';
+    memset(lines->buffer + lines->end, 0, ANNB_LINE_PADDING);
     return true;
 }
 
@@ -103,7 +100,7 @@ bool annb_lines_next(annb_lines *lines, GError **error) {
     lines->text[lines->length] = '\0';
     lines->start = MIN(lines->start + lines->length + 1, lines->end);
     /* Files that were joined have a mark on later lines too. */
-    if (g_str_has_prefix(lines->text, "\xEF\xBB\xBF")) {
+    if (memcmp(lines->text, "\xEF\xBB\xBF", 3) == 0) {
         lines->text += 3;
         lines->length -= 3;
     }
@@ -117,7 +114,8 @@ annb_lines *annb_lines_open(const char *path, uint64_t skip, GError **error) {
     }
     g_autoptr(annb_lines) lines = g_new0(annb_lines, 1);
     lines->input = input;
-    lines->buffer = g_malloc0(ANNB_LONGEST_LINE + DECODED_CHUNK_BYTES + ANNB_NUMBER_PADDING);
+    lines->buffer = g_malloc(ANNB_LONGEST_LINE + DECODED_CHUNK_BYTES + ANNB_LINE_PADDING);
+    lines->buffer[0] = '\0';
     while (lines->number < skip && (lines->number == 0 || lines->text)) {
         if (!annb_lines_next(lines, error)) {
             return NULL;

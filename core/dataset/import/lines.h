@@ -5,12 +5,12 @@
 #include "dataset/import/input.h"
 
 #define ANNB_LONGEST_LINE (16U << 20)
+/* This many bytes can be read from a line's NUL onwards. */
+#define ANNB_LINE_PADDING 64
 
 typedef struct {
     annb_input *input;
-    /* The current line, or NULL after the last. It ends with NUL, is padded as annb_number_parse
-     * needs, and may be changed. */
-    char *text;
+    char *text; /* The current line, which may be changed, or NULL after the last */
     size_t length;
     uint64_t number; /* From 1 */
 

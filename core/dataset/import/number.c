@@ -8,7 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_DIGITS = 19, LARGEST_POWER = 59, LARGEST_EXPONENT = 1 << 30, HALFWAY_MARGIN = 16 };
+#include "dataset/import/lanes.h"
+
+enum {
+    MOST_DIGITS = 19,
+    LARGEST_POWER = 59,
+    LARGEST_EXPONENT = 1 << 30,
+    HALFWAY_MARGIN = 16,
+    BATCH = 128
+};
 
 #define DECADE(prefix)                                                                             \
     prefix##0, prefix##1, prefix##2, prefix##3, prefix##4, prefix##5, prefix##6, prefix##7,        \
@@ -91,17 +99,20 @@ static inline bool digits_fit(const char *text, char mark, int64_t count) {
     return count <= MOST_DIGITS;
 }
 
+/* A normal float drops the lowest 29 bits of a double. */
+static inline bool is_near_halfway(double near) {
+    uint64_t bits;
+    memcpy(&bits, &near, sizeof bits);
+    return ((bits - (1U << 28) + HALFWAY_MARGIN) & ((1U << 29) - 1)) <= 2ULL * HALFWAY_MARGIN;
+}
+
 static inline bool round_quickly(const decimal *number, float *value) {
     if (llabs(number->exponent) > LARGEST_POWER) {
         return false;
     }
     double near = (double)number->digits * POWERS[number->exponent < 0][llabs(number->exponent)];
-    uint64_t bits;
-    memcpy(&bits, &near, sizeof bits);
-    /* A normal float drops the lowest 29 bits. */
-    uint64_t from_halfway = (bits - (1U << 28) + HALFWAY_MARGIN) & ((1U << 29) - 1);
     *value = (float)near;
-    return from_halfway > 2ULL * HALFWAY_MARGIN && (near >= 0x1p-126 || number->digits == 0);
+    return !is_near_halfway(near) && (near >= 0x1p-126 || number->digits == 0);
 }
 
 G_GNUC_NO_INLINE static float round_slowly(const char *text, const char *end) {
@@ -112,28 +123,70 @@ G_GNUC_NO_INLINE static float round_slowly(const char *text, const char *end) {
     return value;
 }
 
+/* Signs come at random, so nothing branches on them. */
+static inline const char *skip_sign(const char *text) {
+    return text + ((*text == '-') | (*text == '+'));
+}
+
+static inline float apply_sign(const char *text, float size) {
+    uint32_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    bits |= (uint32_t)(*text == '-') << 31;
+    memcpy(&size, &bits, sizeof bits);
+    return size;
+}
+
 const char *annb_number_parse(const char *text, char decimal_mark, float *value) {
-    /* Signs come at random, so nothing branches on them. */
-    uint32_t is_negative = *text == '-';
-    text += is_negative | (*text == '+');
+    const char *start = skip_sign(text);
     decimal number = {0};
-    const char *end = read_decimal(text, decimal_mark, &number);
+    const char *end = read_decimal(start, decimal_mark, &number);
     if (number.count == 0) {
         return NULL;
     }
     float size;
-    if (!digits_fit(text, decimal_mark, number.count) || !round_quickly(&number, &size)) {
-        size = round_slowly(text, end);
+    if (!digits_fit(start, decimal_mark, number.count) || !round_quickly(&number, &size)) {
+        size = round_slowly(start, end);
     }
-    uint32_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits |= is_negative << 31;
-    memcpy(value, &bits, sizeof bits);
+    *value = apply_sign(text, size);
     return end;
 }
 
-bool annb_number_is_integer(double number) {
-    return fabs(number) < 0x1p53 && number == floor(number);
+/* Most numbers are short and have no exponent. This reads those at the start, up to BATCH of them,
+ * in three loops because the CPU overlaps short chains of steps better than one long one. */
+static size_t parse_short(char *const *texts, size_t count, char decimal_mark, float *values) {
+    annb_short_decimal numbers[BATCH];
+    uint64_t digits[BATCH];
+    size_t measured = 0;
+    while (measured < MIN(count, BATCH) &&
+           annb_lanes_measure(skip_sign(texts[measured]), decimal_mark, &numbers[measured])) {
+        measured++;
+    }
+    for (size_t i = 0; i < measured; i++) {
+        digits[i] = annb_lanes_digits(&numbers[i]);
+    }
+    for (size_t i = 0; i < measured; i++) {
+        double near = (double)(int64_t)digits[i] * POWERS[1][16 - numbers[i].whole];
+        if (is_near_halfway(near)) {
+            return i;
+        }
+        values[i] = apply_sign(texts[i], (float)near);
+    }
+    return measured;
+}
+
+size_t annb_number_parse_all(char *const *texts, size_t count, char decimal_mark, float *values) {
+    for (size_t i = 0; i < count;) {
+        size_t done = parse_short(texts + i, count - i, decimal_mark, values + i);
+        i += done;
+        if (done < BATCH && i < count) {
+            const char *end = annb_number_parse(texts[i], decimal_mark, &values[i]);
+            if (!end || *end || isinf(values[i])) {
+                return i;
+            }
+            i++;
+        }
+    }
+    return count;
 }
 
 bool annb_number_parse_integer(const char *text, int64_t *value) {
@@ -142,7 +195,7 @@ bool annb_number_parse_integer(const char *text, int64_t *value) {
     }
     char *end = NULL;
     double number = g_ascii_strtod(text, &end);
-    if (end == text || *end || !annb_number_is_integer(number)) {
+    if (end == text || *end || !(fabs(number) < 0x1p53) || number != floor(number)) {
         return false;
     }
     *value = (int64_t)number;

@@ -8,17 +8,17 @@ enum { BLOCK_BYTES = 256 << 10 };
 
 static annb_reader *open_text(const char *path, const annb_reader_options *options,
                               GError **error) {
-    g_autoptr(annb_sample) sample = annb_sample_take(path, &options->dialect, error);
-    if (!sample) {
+    g_autoptr(annb_excerpt) excerpt = annb_excerpt_take(path, &options->dialect, error);
+    if (!excerpt) {
         return NULL;
     }
     bool is_table = options->format->family == ANNB_FILETYPE_TABLE || options->columns ||
                     (options->kept && *options->kept) || options->header == ANNB_HEADER_YES;
-    if (is_table || !annb_reader_sees_words(sample)) {
-        return annb_reader_open_table(sample, options, error);
+    if (is_table || !annb_reader_sees_words(excerpt)) {
+        return annb_reader_open_table(excerpt, options, error);
     }
     annb_reader_options as_words = *options;
-    as_words.dialect = sample->dialect;
+    as_words.dialect = excerpt->dialect;
     return annb_reader_open_words(path, &as_words, error);
 }
 
@@ -38,12 +38,14 @@ annb_reader *annb_reader_open(const char *path, const annb_reader_options *optio
 }
 
 static bool read_rows(annb_reader *reader, GError **error) {
-    for (bool found = true; found && reader->count < reader->capacity; reader->count += found) {
-        found = false;
+    while (!reader->has_ended && reader->count < reader->capacity) {
+        bool found = false;
         if (!reader->read_row(reader, (float *)reader->values + reader->count * reader->dimension,
                               reader->kept + reader->count * reader->kept_count, &found, error)) {
             return false;
         }
+        reader->count += found;
+        reader->has_ended = !found;
     }
     return true;
 }
@@ -94,14 +96,14 @@ void annb_reader_note(annb_reader *reader, const char *format, ...) {
 
 GArray *annb_reader_find_kept(annb_reader *reader, const annb_columns *columns,
                               const annb_reader_options *options, GError **error) {
-    g_autoptr(GArray) positions = annb_selection_new();
+    g_autoptr(GArray) positions = annb_columns_list();
     for (const char *const *name = options->kept; name && *name; name++) {
         size_t position = 0;
         /* A number that fits the rows would name some other column of queries that lack it. */
         if (options->drops_kept && !columns->names) {
             continue;
         }
-        if (annb_selection_find(columns, *name, &position, options->drops_kept ? NULL : error)) {
+        if (annb_columns_find(columns, *name, &position, options->drops_kept ? NULL : error)) {
             g_array_append_val(positions, position);
         } else if (!options->drops_kept) {
             return NULL;
@@ -116,10 +118,10 @@ void annb_reader_announce(annb_reader *reader, const annb_columns *columns, cons
     if (columns->names) {
         reader->names = g_new0(char *, chosen->len + 1);
         for (size_t i = 0; i < chosen->len; i++) {
-            reader->names[i] = g_strdup(columns->names[annb_selection_at(chosen, i)]);
+            reader->names[i] = g_strdup(columns->names[annb_columns_at(chosen, i)]);
         }
     }
-    g_autofree char *which = annb_selection_describe(columns, chosen);
+    g_autofree char *which = annb_columns_describe(columns, chosen);
     bool is_plain = chosen->len == columns->count && !*reasons;
     annb_reader_note(reader, "the vectors are in %s%s%s", which, reasons,
                      is_plain ? "" : " (--columns chooses others)");

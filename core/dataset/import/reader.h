@@ -3,9 +3,9 @@
 #define ANNB_DATASET_IMPORT_READER_H
 
 #include "dataset/dataset.h"
+#include "dataset/import/columns.h"
 #include "dataset/import/filetype.h"
 #include "dataset/import/heading.h"
-#include "dataset/import/selection.h"
 
 /* All zero leaves everything to be found out. */
 typedef struct {
@@ -38,6 +38,7 @@ struct annb_reader {
     uint64_t first;  /* Rows before it */
     size_t count;    /* 0 after the last row */
     size_t capacity; /* The most rows in a block */
+    bool has_ended;
 
     /* A format has one of these two. `read_row` leaves `found` false at the end of the file. */
     bool (*read_block)(annb_reader *reader, GError **error);
@@ -66,13 +67,13 @@ void annb_reader_announce(annb_reader *reader, const annb_columns *columns, cons
 
 annb_reader *annb_reader_open_binary(const char *path, const annb_reader_options *options,
                                      GError **error);
-annb_reader *annb_reader_open_table(const annb_sample *sample, const annb_reader_options *options,
+annb_reader *annb_reader_open_table(const annb_excerpt *excerpt, const annb_reader_options *options,
                                     GError **error);
 annb_reader *annb_reader_open_words(const char *path, const annb_reader_options *options,
                                     GError **error);
 annb_reader *annb_reader_open_json(const char *path, const annb_reader_options *options,
                                    GError **error);
-/* Whether the sample is of GloVe or word2vec text. */
-bool annb_reader_sees_words(const annb_sample *sample);
+/* Whether the excerpt is of GloVe or word2vec text. */
+bool annb_reader_sees_words(const annb_excerpt *excerpt);
 
 #endif

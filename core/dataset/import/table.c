@@ -10,9 +10,11 @@ typedef struct {
     annb_columns columns;
     annb_census *censuses;
     GArray *chosen, *kept;
-    GArray *empty; /* Columns that were left out because the sample had nothing in them */
+    GArray *empty; /* Columns that were left out because the excerpt had nothing in them */
     uint64_t first_line;
+    uint64_t total_line; /* Of the latest row, if it is labelled as a total; or 0 */
     bool has_header;
+    bool is_run; /* The chosen columns are neighbours, with a number each */
 } table_reader;
 
 static void close_table(annb_reader *reader) {
@@ -42,9 +44,10 @@ static bool read_values(const table_reader *table, const annb_field_row *row, fl
                         size_t room, size_t *count, GError **error) {
     char mark = table->fields->dialect.decimal_mark;
     GError *cause = NULL;
-    size_t done = 0;
-    for (size_t i = 0; i < table->chosen->len; i++) {
-        size_t column = annb_selection_at(table->chosen, i);
+    char *const *run = row->cells + annb_columns_at(table->chosen, 0);
+    size_t done = table->is_run ? annb_number_parse_all(run, room, mark, vector) : 0;
+    for (size_t i = done; i < table->chosen->len; i++) {
+        size_t column = annb_columns_at(table->chosen, i);
         const char *cell = row->cells[column];
         size_t added = 1;
         float spare;
@@ -65,13 +68,13 @@ static bool read_others(const table_reader *table, const annb_field_row *row, in
     char mark = table->fields->dialect.decimal_mark;
     GError *cause = NULL;
     for (size_t i = 0; i < table->reader.kept_count; i++) {
-        size_t column = annb_selection_at(table->kept, i);
+        size_t column = annb_columns_at(table->kept, i);
         if (!annb_cell_integer(row->cells[column], mark, &kept[i], &cause)) {
             return blame_cell(table, row, column, cause, error);
         }
     }
     for (size_t i = 0; i < table->empty->len; i++) {
-        size_t column = annb_selection_at(table->empty, i);
+        size_t column = annb_columns_at(table->empty, i);
         float value;
         if (annb_cell_is_number(row->cells[column], mark, &value)) {
             (void)annb_refuse(&cause, "a number, where the rows above have none");
@@ -92,6 +95,30 @@ static bool check_width(const table_reader *table, const annb_field_row *row, GE
     return false;
 }
 
+static bool names_total(const char *label) {
+    static const char *const words[] = {"total", "totals", "grand total", "sum", "average", "mean"};
+    for (size_t i = 0; g_ascii_isalpha(*label) && i < G_N_ELEMENTS(words); i++) {
+        if (g_ascii_strcasecmp(label, words[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void tell_ending(table_reader *table) {
+    if (table->fields->empty_rows > 0) {
+        annb_reader_note(&table->reader, "passed over %" PRIu64 " rows of bare separators",
+                         table->fields->empty_rows);
+    }
+    if (table->total_line > 0) {
+        annb_reader_note(
+            &table->reader,
+            "warning: the last row, on line %" PRIu64
+            ", was read as a vector, but is labelled as a total; delete it if it is one",
+            table->total_line);
+    }
+}
+
 static bool find_row(table_reader *table, GError **error) {
     const annb_field_row *row = &table->fields->row;
     do {
@@ -101,10 +128,10 @@ static bool find_row(table_reader *table, GError **error) {
     } while (row->count > 0 &&
              (row->line < table->first_line ||
               annb_census_is_comment(table->censuses, table->columns.count, row)));
-    if (row->count == 0 && table->fields->empty_rows > 0) {
-        annb_reader_note(&table->reader, "passed over %" PRIu64 " rows of bare separators",
-                         table->fields->empty_rows);
-        table->fields->empty_rows = 0;
+    if (row->count == 0) {
+        tell_ending(table);
+    } else {
+        table->total_line = names_total(row->cells[0]) ? row->line : 0;
     }
     return true;
 }
@@ -129,22 +156,33 @@ static bool read_row(annb_reader *reader, float *vector, int64_t *kept, bool *fo
                              reader->dimension);
 }
 
-static bool choose_columns(table_reader *table, const annb_sample *sample, size_t first,
+static bool is_run(const table_reader *table) {
+    for (size_t i = 0; i < table->chosen->len; i++) {
+        size_t column = annb_columns_at(table->chosen, i);
+        if (column != annb_columns_at(table->chosen, 0) + i ||
+            table->censuses[column].holds == ANNB_HOLDS_VECTORS) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool choose_columns(table_reader *table, const annb_excerpt *excerpt, size_t first,
                            const annb_reader_options *options, GError **error) {
     table->kept = annb_reader_find_kept(&table->reader, &table->columns, options, error);
     if (!table->kept) {
         return false;
     }
     g_autoptr(GString) reasons = g_string_new(NULL);
-    annb_evidence evidence = {sample, first, &table->columns, table->censuses, table->kept};
-    table->chosen = options->columns
-                        ? annb_selection_parse(&table->columns, options->columns, error)
-                        : annb_guess_columns(&evidence, reasons, error);
+    annb_evidence evidence = {excerpt, first, &table->columns, table->censuses, table->kept};
+    table->chosen = options->columns ? annb_columns_parse(&table->columns, options->columns, error)
+                                     : annb_guess_columns(&evidence, reasons, error);
     if (!table->chosen) {
         return false;
     }
-    table->empty = annb_selection_new();
-    for (size_t column = 0; !options->columns && table->chosen->len > 1 && column < sample->width;
+    table->is_run = is_run(table);
+    table->empty = annb_columns_list();
+    for (size_t column = 0; !options->columns && table->chosen->len > 1 && column < excerpt->width;
          column++) {
         if (table->censuses[column].holds == ANNB_HOLDS_NOTHING) {
             g_array_append_val(table->empty, column);
@@ -154,11 +192,12 @@ static bool choose_columns(table_reader *table, const annb_sample *sample, size_
     return true;
 }
 
-static bool measure(table_reader *table, const annb_sample *sample, size_t first, GError **error) {
-    const annb_field_row *row = annb_sample_row(sample, first);
-    while (++first < sample->rows->len &&
-           annb_census_is_comment(table->censuses, sample->width, row)) {
-        row = annb_sample_row(sample, first);
+static bool measure(table_reader *table, const annb_excerpt *excerpt, size_t first,
+                    GError **error) {
+    const annb_field_row *row = annb_excerpt_row(excerpt, first);
+    while (++first < excerpt->rows->len &&
+           annb_census_is_comment(table->censuses, excerpt->width, row)) {
+        row = annb_excerpt_row(excerpt, first);
     }
     table->first_line = row->line;
     size_t dimension = 0;
@@ -166,7 +205,7 @@ static bool measure(table_reader *table, const annb_sample *sample, size_t first
            annb_reader_shape(&table->reader, ANN_F32, dimension, error);
 }
 
-static void tell_heading(annb_reader *reader, const annb_sample *sample,
+static void tell_heading(annb_reader *reader, const annb_excerpt *excerpt,
                          const annb_heading *heading) {
     if (heading->is_numbered) {
         annb_reader_note(reader,
@@ -175,30 +214,30 @@ static void tell_heading(annb_reader *reader, const annb_sample *sample,
                          heading->header->line);
     } else if (heading->first > (heading->header != NULL)) {
         annb_reader_note(reader, "the data begins on line %" PRIu64,
-                         annb_sample_row(sample, heading->first)->line);
+                         annb_excerpt_row(excerpt, heading->first)->line);
     }
-    if (sample->dialect.decimal_mark == ',') {
+    if (excerpt->dialect.decimal_mark == ',') {
         annb_reader_note(reader, "commas in numbers are decimal marks");
     }
 }
 
-annb_reader *annb_reader_open_table(const annb_sample *sample, const annb_reader_options *options,
+annb_reader *annb_reader_open_table(const annb_excerpt *excerpt, const annb_reader_options *options,
                                     GError **error) {
     annb_heading heading;
-    if (!annb_heading_find(sample, options->header, &heading, error)) {
+    if (!annb_heading_find(excerpt, options->header, &heading, error)) {
         return NULL;
     }
-    table_reader *table = annb_reader_new(sizeof *table, sample->path, close_table);
+    table_reader *table = annb_reader_new(sizeof *table, excerpt->path, close_table);
     g_autoptr(annb_reader) reader = &table->reader;
     reader->read_row = read_row;
-    tell_heading(reader, sample, &heading);
+    tell_heading(reader, excerpt, &heading);
     table->has_header = heading.header != NULL;
     table->columns =
-        (annb_columns){sample->path, annb_heading_names(&heading, sample->width), sample->width};
-    table->censuses = annb_census_columns(sample, heading.first);
-    table->fields = annb_fields_open(sample->path, &sample->dialect, error);
-    if (!table->fields || !choose_columns(table, sample, heading.first, options, error) ||
-        !measure(table, sample, heading.first, error)) {
+        (annb_columns){excerpt->path, annb_heading_names(&heading, excerpt->width), excerpt->width};
+    table->censuses = annb_census_columns(excerpt, heading.first);
+    table->fields = annb_fields_open(excerpt->path, &excerpt->dialect, error);
+    if (!table->fields || !choose_columns(table, excerpt, heading.first, options, error) ||
+        !measure(table, excerpt, heading.first, error)) {
         return NULL;
     }
     reader->input = table->fields->lines->input;

@@ -28,24 +28,24 @@ static bool read_header(const annb_field_row *row, guint64 *rows, guint64 *dimen
            g_ascii_string_to_unsigned(row->cells[1], 10, 2, G_MAXINT64, dimension, NULL);
 }
 
-bool annb_reader_sees_words(const annb_sample *sample) {
-    if (sample->dialect.separator != ' ') {
+bool annb_reader_sees_words(const annb_excerpt *excerpt) {
+    if (excerpt->dialect.separator != ' ') {
         return false;
     }
     guint64 rows = 0;
     guint64 dimension = 0;
-    for (size_t i = 0; i < sample->rows->len && i < 3; i++) {
-        if (sample->width > 2 && read_header(annb_sample_row(sample, i), &rows, &dimension)) {
-            return true;
+    for (size_t i = 0; i < excerpt->rows->len && i < 3; i++) {
+        if (excerpt->width > 2 && read_header(annb_excerpt_row(excerpt, i), &rows, &dimension)) {
+            return dimension != excerpt->width;
         }
     }
     annb_heading heading;
-    if (!annb_heading_find(sample, ANNB_HEADER_GUESS, &heading, NULL) || heading.header) {
+    if (!annb_heading_find(excerpt, ANNB_HEADER_GUESS, &heading, NULL) || heading.header) {
         return false;
     }
-    g_autofree annb_census *censuses = annb_census_columns(sample, heading.first);
+    g_autofree annb_census *censuses = annb_census_columns(excerpt, heading.first);
     return censuses[0].holds == ANNB_HOLDS_LABELS &&
-           censuses[sample->width - 1].holds == ANNB_HOLDS_NUMBERS;
+           censuses[excerpt->width - 1].holds == ANNB_HOLDS_NUMBERS;
 }
 
 /* A number, finite or not. */
@@ -95,7 +95,7 @@ static bool read_vector(word_reader *words, float *vector, GError **error) {
     const annb_lines *lines = words->fields->lines;
     size_t dimension = words->reader.dimension;
     /* A word that is a space leaves only the indent. */
-    if (row->count < dimension + !annb_is_blank(*lines->text)) {
+    if (row->count < dimension + (row->cells[0] == lines->text)) {
         return annb_lines_refuse(lines, error, "%zu values follow the word, not %zu",
                                  row->count - 1, dimension);
     }
@@ -106,15 +106,14 @@ static bool read_vector(word_reader *words, float *vector, GError **error) {
                                  "it, give --dimension %zu",
                                  dimension, row->cells[first - 1], dimension);
     }
-    for (size_t i = 0; i < dimension; i++) {
-        GError *cause = NULL;
-        if (!annb_cell_number(row->cells[first + i], words->fields->dialect.decimal_mark,
-                              &vector[i], &cause)) {
-            g_autoptr(GError) owned = cause;
-            return annb_lines_refuse(lines, error, "%s", owned->message);
-        }
+    char mark = words->fields->dialect.decimal_mark;
+    size_t good = annb_number_parse_all(row->cells + first, dimension, mark, vector);
+    if (good == dimension) {
+        return true;
     }
-    return true;
+    g_autoptr(GError) cause = NULL;
+    annb_cell_explain(row->cells[first + good], mark, &cause);
+    return annb_lines_refuse(lines, error, "%s", cause->message);
 }
 
 static bool read_row(annb_reader *reader, float *vector, int64_t *kept, bool *found,
@@ -168,7 +167,7 @@ static bool survey(word_reader *words, const annb_dialect *dialect, guint64 *dim
             g_array_append_val(counts, numbers);
         }
     }
-    *dimension = annb_sample_mode(counts);
+    *dimension = annb_excerpt_mode(counts);
     return true;
 }
 

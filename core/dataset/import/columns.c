@@ -1,5 +1,5 @@
 /* Resolves and describes lists of columns. */
-#include "dataset/import/selection.h"
+#include "dataset/import/columns.h"
 
 #include <string.h>
 
@@ -17,8 +17,8 @@ static size_t count_named(const annb_columns *columns, const char *word,
     return matches;
 }
 
-bool annb_selection_find(const annb_columns *columns, const char *word, size_t *position,
-                         GError **error) {
+bool annb_columns_find(const annb_columns *columns, const char *word, size_t *position,
+                       GError **error) {
     guint64 number = 0;
     if (g_ascii_string_to_unsigned(word, 10, 0, G_MAXUINT64, &number, NULL)) {
         *position = number - 1;
@@ -43,23 +43,23 @@ bool annb_selection_find(const annb_columns *columns, const char *word, size_t *
 static bool find_range(const annb_columns *columns, char *item, size_t *first, size_t *last,
                        GError **error) {
     char *dash = strchr(item, ':') ? strchr(item, ':') : strchr(item, '-');
-    if (!dash || annb_selection_find(columns, item, first, NULL)) {
-        bool found = annb_selection_find(columns, item, first, error);
+    if (!dash || annb_columns_find(columns, item, first, NULL)) {
+        bool found = annb_columns_find(columns, item, first, error);
         *last = *first;
         return found;
     }
     *dash = '\0';
     *last = columns->count - 1;
-    if (!annb_selection_find(columns, g_strstrip(item), first, error) ||
-        (dash[1] && !annb_selection_find(columns, g_strstrip(dash + 1), last, error))) {
+    if (!annb_columns_find(columns, g_strstrip(item), first, error) ||
+        (dash[1] && !annb_columns_find(columns, g_strstrip(dash + 1), last, error))) {
         return false;
     }
     return *first <= *last ||
            annb_refuse(error, "--columns: '%s' comes after '%s'", item, dash + 1);
 }
 
-GArray *annb_selection_parse(const annb_columns *columns, const char *list, GError **error) {
-    g_autoptr(GArray) positions = annb_selection_new();
+GArray *annb_columns_parse(const annb_columns *columns, const char *list, GError **error) {
+    g_autoptr(GArray) positions = annb_columns_list();
     g_autofree bool *taken = g_new0(bool, columns->count);
     g_auto(GStrv) items = g_strsplit(*list ? list : " ", ",", -1);
     for (char **item = items; *item; item++) {
@@ -93,43 +93,43 @@ static void describe_range(GString *text, const annb_columns *columns, size_t fi
     }
 }
 
-char *annb_selection_describe(const annb_columns *columns, const GArray *positions) {
+char *annb_columns_describe(const annb_columns *columns, const GArray *positions) {
     GString *text = g_string_new(positions->len == 1 ? "column " : "columns ");
     for (size_t i = 0, shown = 0; i < positions->len; i++, shown++) {
         if (shown == MOST_RANGES_SHOWN) {
             g_string_append(text, " and others");
             break;
         }
-        size_t first = annb_selection_at(positions, i);
+        size_t first = annb_columns_at(positions, i);
         while (i + 1 < positions->len &&
-               annb_selection_at(positions, i + 1) == annb_selection_at(positions, i) + 1) {
+               annb_columns_at(positions, i + 1) == annb_columns_at(positions, i) + 1) {
             i++;
         }
         g_string_append(text, shown > 0 ? ", " : "");
-        describe_range(text, columns, first, annb_selection_at(positions, i));
+        describe_range(text, columns, first, annb_columns_at(positions, i));
     }
     return g_string_free(text, FALSE);
 }
 
-bool annb_selection_names_vector(const char *name) {
+bool annb_columns_names_vector(const char *name) {
     return g_regex_match_simple("(^|[ ._-])(emb|embed|embeddings?|vec|vectors?)$", name,
                                 G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
-bool annb_selection_choose_vector(const annb_columns *columns, GArray *candidates, GError **error) {
+bool annb_columns_choose_vector(const annb_columns *columns, GArray *candidates, GError **error) {
     if (candidates->len == 1) {
         return true;
     }
     size_t chosen = 0;
     size_t matches = 0;
     for (size_t i = 0; columns->names && i < candidates->len && matches < 2; i++) {
-        if (annb_selection_names_vector(columns->names[annb_selection_at(candidates, i)])) {
-            chosen = annb_selection_at(candidates, i);
+        if (annb_columns_names_vector(columns->names[annb_columns_at(candidates, i)])) {
+            chosen = annb_columns_at(candidates, i);
             matches++;
         }
     }
     if (matches != 1) {
-        g_autofree char *all = annb_selection_describe(columns, candidates);
+        g_autofree char *all = annb_columns_describe(columns, candidates);
         return annb_refuse(error, "%s has vectors in %s; choose with --columns", columns->path,
                            all);
     }
