@@ -8,9 +8,13 @@ static void pack_query(const int8_t *query, size_t steps, int32_t *packed) {
     int32_t total = 0;
     for (size_t step = 0; step < steps; step++) {
         const int8_t *values = query + step * BYTE_STEP;
-        const int16_t widened[] = {values[0], values[2], values[1], values[3]};
-        memcpy(packed + 1 + step * STEP_WORDS, STEP_WORDS == 1 ? (const void *)values : widened,
-               STEP_WORDS * sizeof *packed);
+        int32_t *words = packed + 1 + step * STEP_WORDS;
+        if (STEP_WORDS == 1) {
+            memcpy(words, values, BYTE_STEP);
+        } else {
+            const int16_t widened[] = {values[0], values[2], values[1], values[3]};
+            memcpy(words, widened, sizeof widened);
+        }
         total += values[0] + values[1] + values[2] + values[3];
     }
     packed[0] = -ROW_EXCESS * total;
@@ -33,7 +37,8 @@ multiply_tile(const uint8_t *panel, size_t steps, size_t first_row, const int32_
             const uint8_t *rows = tile + byte_panel_offset(steps, i % TILE_VECTORS * LANES, step);
             const int32_t *query = queries + i / TILE_VECTORS * words + 1;
             if (count > 1 && i < TILE_VECTORS && i * LANES % BYTE_STRIP_ROWS == 0) {
-                /* The next panel arrives while this one is multiplied. One query has no time to spare. */
+                /* The next panel arrives while this one is multiplied. One query has no time to
+                 * spare. */
                 __builtin_prefetch(rows + byte_panel_bytes(steps), 0, 2);
             }
             sums[i] = accumulate(sums[i], load_rows(rows), query + step * STEP_WORDS);

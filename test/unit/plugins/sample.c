@@ -79,7 +79,7 @@ static double from_half(uint16_t bits) {
 }
 
 void sample_put(ann_vectors *vectors, uint64_t row, uint32_t position, double value) {
-    void *start = (void *)ann_row(vectors, row);
+    void *start = (char *)vectors->data + row * vectors->row_bytes;
     if (vectors->element == ANN_F64) {
         ((double *)start)[position] = clamp(value, -DBL_MAX, DBL_MAX);
     } else if (vectors->element == ANN_F32) {

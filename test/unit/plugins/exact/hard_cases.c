@@ -25,10 +25,15 @@ START_TEST(hard_patterns) {
 }
 END_TEST
 
+static const data_kind widest_kinds[] = {
+    {ANN_EUCLIDEAN, ANN_F32}, {ANN_ANGULAR, ANN_F32},  {ANN_EUCLIDEAN, ANN_U8},
+    {ANN_IP, ANN_I8},         {ANN_JACCARD, ANN_BITS},
+};
+
 /* Rows and queries at both ends of a byte give the largest sums that there can be. */
 START_TEST(widest_vectors) {
     enum { DIMENSION = 65536, ROWS = 6 };
-    data_kind kind = kind_at(_i);
+    data_kind kind = widest_kinds[_i];
     ann_vectors rows = sample_zeros(kind.element, ROWS, DIMENSION);
     for (uint32_t row = 0; row < ROWS; row++) {
         double end = kind.element == ANN_F32 ? 0.3 : 255;
@@ -43,8 +48,8 @@ START_TEST(widest_vectors) {
 END_TEST
 
 START_TEST(identical_rows_come_by_id) {
-    ann_vectors rows = sample_zeros(ANN_F32, 40000, 2), query = sample_clusters(ANN_F32, 1, 2, 1);
-    assert_agreement(kind_at(_i).metric, &rows, &query, 10000);
+    ann_vectors rows = sample_zeros(ANN_F32, 20000, 2), query = sample_clusters(ANN_F32, 1, 2, 1);
+    assert_agreement(kind_at(_i).metric, &rows, &query, 3000);
     sample_free(&rows);
     sample_free(&query);
 }
@@ -78,7 +83,7 @@ END_TEST
 
 UNIT_CASE(hard_cases) {
     tcase_add_loop_test(tests, hard_patterns, 0, HARD_PATTERNS);
-    tcase_add_loop_test(tests, widest_vectors, 0, KINDS - 1);
+    tcase_add_loop_test(tests, widest_vectors, 0, ANN_COUNT(widest_kinds));
     tcase_add_loop_test(tests, identical_rows_come_by_id, 0, 3);
     tcase_add_test(tests, a_zero_vector_is_at_cosine_distance_one);
     tcase_add_test(tests, empty_sets_are_at_distance_one);

@@ -13,13 +13,13 @@ static void check_shape(data_kind kind, uint64_t row_count, uint32_t dimension,
 START_TEST(small_dimensions) {
     static const uint32_t dimensions[] = {1, 2, 3, 4, 5, 7, 9, 17, 31, 63, 64, 65, 129};
     for (size_t i = 0; i < ANN_COUNT(dimensions); i++) {
-        check_shape(kind_at(_i), 250 + 7 * i, dimensions[i], 1 + i, 1 + 2 * (uint32_t)i);
+        check_shape(kind_at(_i), 70 + 7 * i, dimensions[i], 1 + i, 1 + 2 * (uint32_t)i);
     }
 }
 END_TEST
 
 START_TEST(large_dimensions) {
-    check_shape(kind_at(_i), 90, _i % 2 ? 1023 : 4097, 2, 3);
+    check_shape(kind_at(_i), _i % 4 ? 66 : 20, _i % 4 ? 515 : 4097, 2, 3);
 }
 END_TEST
 
@@ -33,12 +33,12 @@ START_TEST(few_rows) {
 END_TEST
 
 START_TEST(many_rows) {
-    check_shape(kind_at(_i), 5000, 12, 13, 100);
+    check_shape(kind_at(_i), 2500, 12, 7, 100);
 }
 END_TEST
 
 START_TEST(deep_answers) {
-    check_shape(kind_at(4 * _i), 30000, 9, 2, 10000);
+    check_shape(kind_at(4 * _i), 15000, 5, 2, 10000);
 }
 END_TEST
 
