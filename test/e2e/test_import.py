@@ -351,7 +351,9 @@ def pair(importer):
 
 @pytest.mark.parametrize("name", [*TRUTH, None])
 def test_truth_is_taken_or_found(importer, pair, name):
-    importer.run(*pair, *(["--truth", importer.save(name, TRUTH[name])] if name else []), truth=True)
+    importer.run(
+        *pair, *(["--truth", importer.save(name, TRUTH[name])] if name else []), truth=True
+    )
     depth = 7 if name else 30
     np.testing.assert_array_equal(importer.array("train"), ROWS)
     np.testing.assert_array_equal(importer.array("test"), QUERIES)

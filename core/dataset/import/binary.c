@@ -1,12 +1,10 @@
 /* Reads vectors from a binary array. Integers wider than a byte become float32. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "dataset/import/raw.h"
 #include "dataset/import/reader.h"
-
-/* Up to here, float32 holds every integer. */
-enum { LARGEST_EXACT = 1 << 24 };
 
 typedef struct {
     annb_reader reader;
@@ -37,56 +35,55 @@ static uint32_t element_of(annb_scalar scalar) {
                                                         : ANN_F64;
 }
 
-static void gather(const binary_reader *binary, void *target) {
+static void gather(const binary_reader *binary, const char *block) {
     size_t size = binary->raw->scalar.bytes;
-    char *to = target;
+    char *to = binary->reader.values;
     for (size_t row = 0; row < binary->reader.count; row++) {
-        const char *from = (const char *)binary->block + row * annb_raw_row_bytes(binary->raw);
+        const char *from = block + row * annb_raw_row_bytes(binary->raw);
         for (size_t i = 0; i < binary->chosen->len; i++, to += size) {
             memcpy(to, from + annb_columns_at(binary->chosen, i) * size, size);
         }
     }
 }
 
-static void convert_integers(binary_reader *binary, const void *integers) {
-    annb_reader *reader = &binary->reader;
+/* Returns whether all were small enough to be exact. */
+static bool convert_row(const binary_reader *binary, const void *integers, float *values) {
     annb_scalar scalar = binary->raw->scalar;
-    float *values = reader->values;
-    size_t count = reader->count * reader->dimension;
-    for (size_t i = 0; i < count; i++) {
-        int64_t integer = annb_raw_integer(scalar, integers, i);
-        values[i] = (float)integer;
-        if ((uint64_t)integer + LARGEST_EXACT <= 2ULL * LARGEST_EXACT &&
-            (integer >= 0 || scalar.kind == 'i')) {
-            continue;
-        }
-        values[i] = scalar.kind == 'u' ? (float)(uint64_t)integer : values[i];
-        if (!binary->has_rounded) {
+    bool is_exact = true;
+    for (size_t i = 0; i < binary->reader.dimension; i++) {
+        int64_t integer = annb_raw_integer(scalar, integers,
+                                           binary->chosen ? annb_columns_at(binary->chosen, i) : i);
+        values[i] = scalar.kind == 'u' && integer < 0 ? (float)(uint64_t)integer : (float)integer;
+        is_exact &= fabsf(values[i]) < 0x1p24F;
+    }
+    return is_exact;
+}
+
+static void convert_integers(binary_reader *binary, const char *block) {
+    annb_reader *reader = &binary->reader;
+    for (size_t row = 0; row < reader->count; row++) {
+        float *values = (float *)reader->values + row * reader->dimension;
+        if (!convert_row(binary, block + row * annb_raw_row_bytes(binary->raw), values) &&
+            !binary->has_rounded) {
             binary->has_rounded = true;
             annb_reader_note(reader,
-                             "integers beyond 2^24, first in row %" PRIu64 " (from 0), are "
+                             "integers from 2^24 up, first in row %" PRIu64 " (from 0), are "
                              "rounded to float32",
-                             reader->first + i / reader->dimension);
+                             reader->first + row);
         }
     }
 }
 
 static bool read_block(annb_reader *reader, GError **error) {
     binary_reader *binary = (binary_reader *)reader;
-    annb_scalar scalar = binary->raw->scalar;
     void *block = binary->block ? binary->block : reader->values;
     if (!annb_raw_read(binary->raw, block, binary->block_rows, &reader->count, error)) {
         return false;
     }
-    g_autofree void *gathered = NULL;
-    if (binary->chosen && is_wide_integer(scalar)) {
-        block = gathered = g_malloc(reader->count * reader->dimension * scalar.bytes);
-    }
-    if (binary->chosen) {
-        gather(binary, gathered ? gathered : reader->values);
-    }
-    if (is_wide_integer(scalar)) {
+    if (is_wide_integer(binary->raw->scalar)) {
         convert_integers(binary, block);
+    } else if (binary->chosen) {
+        gather(binary, block);
     }
     return true;
 }

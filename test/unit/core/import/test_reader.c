@@ -59,7 +59,7 @@ static const struct {
     SEED("csv", "title\n,0,1\n0,1.5,2\n1,3,4e1\n2,5,6\n"),
     SEED("csv", "id;v\r\n7;\"[1, 2,\n3]\"\r\n#c\r\n8;{4,5,6}\r\n"),
     SEED("txt", "3 2\nw 1,5 2\nnew york 3 4\n# 5 6\n"),
-    SEED("glove", "w 1.5 2\nroute 66 3.0 4.0\n"),
+    SEED("glove", "w 1.5 2\n, 1 2\nroute 66 3.0 4.0\n"),
     SEED("jsonl", "{\"a\":{\"v\":[1,2]},\"b\":[]}\n{\"a\":{\"v\":\"[3,4]\"}}\n"),
     SEED("ivecs", "\2\0\0\0abcdefgh\2\0\0\0ijklmnop"),
     SEED("u8bin", "\2\0\0\0\3\0\0\0abcdef"),
@@ -75,8 +75,8 @@ START_TEST(survives_damage) {
         g_autoptr(GString) file = g_string_new_len(SEEDS[_i].bytes, (gssize)SEEDS[_i].count);
         for (uint64_t edit = 0; edit < round % 5; edit++) {
             gssize at = (gssize)annb_random_below(&random, file->len);
-            g_string_erase(file, at,
-                           MIN((gssize)annb_random_below(&random, 4), (gssize)file->len - at));
+            size_t erased = annb_random_below(&random, 4);
+            g_string_erase(file, at, (gssize)MIN(erased, file->len - at));
             g_string_insert_c(file, at, alphabet[annb_random_below(&random, sizeof alphabet)]);
         }
         g_autoptr(GArray) values = read_bytes(SEEDS[_i].format, file->str, file->len);
