@@ -43,6 +43,7 @@ define compile
 	@echo "  compile $(@:$(BUILD)/%=%)"
 	@mkdir -p $(@D)
 	@$1 $(FLAGS) -MMD -MP -c $< -o $@
+	$(if $(TIDY),@$(TIDY) --quiet $< -- $(wordlist 2,999,$1) $(FLAGS) -w 2>/dev/null)
 endef
 
 define link
@@ -69,7 +70,12 @@ $(BUILD)/%.a:
 
 include core/core.mk plugins/plugins.mk test/targets.mk
 
-all: $(OUT)/annb-host $(OUT)/annb-worker plugins
+all: $(OUT)/annb-host $(OUT)/annb-worker plugins $(OUT)/configs $(OUT)/plugin-api
+
+# The host looks for these beside itself.
+$(OUT)/configs $(OUT)/plugin-api:
+	@mkdir -p $(@D)
+	@ln -sfn $(CURDIR)/$(@F) $@
 
 clean:
 	rm -rf build annb-host annb-worker plugins/*.so

@@ -1,7 +1,7 @@
 # annb-host and annb-worker.
 
 HOST_PACKAGES := glib-2.0 hdf5-serial yaml-0.1 jansson hwloc libxxhash zlib libcurl
-HOST_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HOST_PACKAGES)))
+HOST_INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HOST_PACKAGES) 2>/dev/null))
 HOST_LIBRARIES = $(shell pkg-config --libs $(HOST_PACKAGES)) -lcsv -lm
 
 # Reference distances must not depend on whether the CPU fuses a multiply and an add.
@@ -12,7 +12,14 @@ $(BUILD)/core/%.o: FLAGS = $(CORE_FLAGS)
 
 # Each executable takes from the archive only what it calls, so the worker stays free of GLib.
 CORE_SOURCES := $(filter-out %/main.c,$(wildcard core/*/*.c core/*/*/*.c))
+CORE_OBJECTS := $(call objects,$(CORE_SOURCES) $(wildcard core/*/main.c))
 $(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
+
+.PHONY: core-libraries
+$(CORE_OBJECTS): | core-libraries
+core-libraries:
+	@pkg-config --exists $(HOST_PACKAGES) 2>/dev/null || { test/packages --list build; \
+		echo "Install them, or let 'make demo' or 'make test' do it." >&2; exit 1; }
 
 $(OUT)/annb-host: $(BUILD)/core/cli/main.o $(BUILD)/core.a
 	$(call link,$(CC),$(HOST_LIBRARIES))

@@ -1,28 +1,81 @@
-# Tests, lint, the demo and the benchmarks.
+# The demo, the tests, the lint and the benchmarks. Each installs what it needs, and then calls
+# make again, since what can be built depends on what is installed.
 
-# Each test/unit/core/MODULE/ and test/unit/plugins/NAME/ is one Check program.
-UNIT_FOLDERS := $(patsubst test/unit/%/,%,$(wildcard test/unit/core/*/ test/unit/plugins/*/))
-UNIT_PROGRAMS := $(UNIT_FOLDERS:%=$(BUILD)/unit/%)
-UNIT_LIBRARIES = $(shell pkg-config --libs check) -lm
+.PHONY: demo test test-all test-sanitized lint bench engines peers
+.PHONY: test-programs run-tests run-thread-tests lint-objects
 
-$(BUILD)/test/unit/%.o: FLAGS = -Itest/unit
-$(BUILD)/test/unit/core/%.o: FLAGS = -Itest/unit $(CORE_FLAGS)
-$(BUILD)/test/unit/plugins/%.o: FLAGS = -Itest/unit -Iplugins -ffp-contract=off
+PYTHON := /usr/bin/python3
+PYTEST = PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=test/e2e ANNB_BINARIES=$(OUT) \
+	ANNB_FIXTURES=$(BUILD)/fixtures ANNB_SANITIZED=$(SANITIZE) $(PYTHON) -m pytest -q \
+	-p no:cacheprovider
 
-unit_objects = $(call objects,test/unit/main.c $(wildcard test/unit/$1/*.c))
+demo:
+	@test/packages build demo
+	@$(MAKE) all
+	./annb-host --plugin ./plugins/libhnsw.so --plugin ./plugins/libhnswlib.so
+	./annb-host report --output results/report.html
 
-define core_unit_rule
-$(BUILD)/unit/core/$1: $(call unit_objects,core/$1) $(BUILD)/core.a
-	$$(call link,$$(CC),$$(UNIT_LIBRARIES) $$(HOST_LIBRARIES))
-endef
+test:
+	@test/packages build test
+	@$(MAKE) run-tests
 
-# Sources that lie directly in test/unit/plugins/ serve the tests of every plugin.
-define plugin_unit_rule
-$(BUILD)/unit/plugins/$1: $(call unit_objects,plugins/$1) $(call unit_objects,plugins) \
-		$(call objects,$(call plugin_sources,$1)) $(BUILD)/common.a
-	$$(call link,$(call plugin_compiler,$1),$$(UNIT_LIBRARIES) $$($1_LIBRARIES))
-endef
+test-sanitized:
+	@test/packages build test
+	@$(MAKE) SANITIZE=address run-tests
+	@$(MAKE) SANITIZE=thread run-thread-tests
 
-$(foreach name,$(filter core/%,$(UNIT_FOLDERS)),$(eval $(call core_unit_rule,$(notdir $(name)))))
-$(foreach name,$(filter plugins/%,$(UNIT_FOLDERS)), \
-	$(eval $(call plugin_unit_rule,$(notdir $(name)))))
+engines:
+	@test/packages build engines
+	@$(MAKE) all
+	plugins/install-engines build/engines
+
+peers:
+	@test/packages build peers
+	@$(MAKE) all
+	plugins/python/install-peers build/peers
+
+# One after the other: apt takes no second caller.
+test-all:
+	@$(MAKE) test
+	@$(MAKE) engines
+	@$(MAKE) peers
+	@$(PYTEST) test/engines test/peers
+
+include test/programs.mk
+
+run-tests: all test-programs
+	@set -e; for program in $(UNIT_PROGRAMS); do $$program; done
+	@$(PYTEST) test/e2e test/abi
+
+run-thread-tests: all test-programs
+	@set -e; for program in $(filter %/hnsw %/exact,$(UNIT_PROGRAMS)); do $$program; done
+	@TSAN_OPTIONS=halt_on_error=1 $(PYTEST) test/e2e/test_threads.py
+
+LINT_TOOLS := build/lint-tools/bin
+sources = $(shell find Makefile core plugin-api plugins configs test .ci -type f $1)
+SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' $(call sources,-perm -u+x ! -name '*.so'))
+PYTHON_SOURCES = $(wildcard test/bench/*.py test/lint/*.py plugins/python/*.py)
+
+$(LINT_TOOLS)/ruff: test/lint/requirements.txt
+	$(PYTHON) -m venv build/lint-tools
+	$(LINT_TOOLS)/pip install -q -r $<
+	@touch $@
+
+lint:
+	@test/packages build test engines lint
+	@$(MAKE) $(LINT_TOOLS)/ruff
+	@$(LINT_TOOLS)/clang-format --dry-run -Werror \
+		$(call sources,\( -name '*.[ch]' -o -name '*.[ch]pp' \))
+	$(PYTHON) test/lint/includes.py
+	$(LINT_TOOLS)/ruff check -q
+	$(LINT_TOOLS)/ruff format -q --diff
+	$(LINT_TOOLS)/mypy --strict --ignore-missing-imports --cache-dir build/mypy $(PYTHON_SOURCES)
+	$(LINT_TOOLS)/mypy --strict --ignore-missing-imports --cache-dir build/mypy \
+		--explicit-package-bases $(wildcard configs/*.py configs/*/*.py)
+	shellcheck $(SCRIPTS)
+	eslint core/report/page
+	@$(MAKE) BUILD=build/lint WERROR=1 TIDY=clang-tidy lint-objects
+
+lint-objects: $(CORE_OBJECTS) $(PLUGIN_OBJECTS) $(TEST_OBJECTS)
+
+include test/bench/bench.mk

@@ -46,7 +46,7 @@ void *annb_record_add_array(annb_record *record, const char *name, annb_array_ty
         (void)annb_fail(error, "out of memory for the array '%s' of a record", name);
         return NULL;
     }
-    record->arrays[record->array_count++] = (annb_array){name, type, rows, columns, data};
+    record->arrays[record->array_count++] = (annb_record_array){name, type, rows, columns, data};
     return data;
 }
 

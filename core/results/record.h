@@ -22,6 +22,14 @@ const char *annb_status_name(annb_status status);
 #define annb_point_fail(error, status, ...)                                                        \
     (g_set_error(error, annb_status_domain(), status, __VA_ARGS__), false)
 
+typedef struct {
+    const char *field;
+    double share;
+} annb_percentile_field;
+
+static const annb_percentile_field annb_percentile_fields[] = {
+    {"p50_ms", 0.5}, {"p95_ms", 0.95}, {"p99_ms", 0.99}, {"p999_ms", 0.999}};
+
 typedef enum { ANNB_ARRAY_INT32, ANNB_ARRAY_FLOAT32, ANNB_ARRAY_UINT64 } annb_array_type;
 
 typedef struct {
@@ -29,11 +37,11 @@ typedef struct {
     annb_array_type type;
     uint64_t rows, columns; /* No columns for an array of one dimension */
     void *data;
-} annb_array;
+} annb_record_array;
 
 typedef struct {
     ann_value fields;
-    annb_array arrays[ANNB_MOST_ARRAYS];
+    annb_record_array arrays[ANNB_MOST_ARRAYS];
     size_t array_count;
 } annb_record;
 

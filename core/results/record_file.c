@@ -50,7 +50,7 @@ static bool fill(hid_t file, const annb_record *record) {
     const hid_t types[] = {H5T_NATIVE_INT32, H5T_NATIVE_FLOAT, H5T_NATIVE_UINT64};
     bool filled = annb_hdf5_put_attributes(file, &attributes);
     for (size_t i = 0; filled && i < record->array_count; i++) {
-        const annb_array *array = &record->arrays[i];
+        const annb_record_array *array = &record->arrays[i];
         filled = annb_hdf5_put_array(file, array->name, types[array->type], array->rows,
                                      array->columns, array->data);
     }

@@ -26,12 +26,4 @@ bool annb_measure_read_window(const annb_session *session, const annb_message *c
                               const annb_buffer *tallies, double seconds, annb_record *record,
                               GError **error);
 
-typedef struct {
-    const char *field;
-    double share;
-} annb_percentile_field;
-
-static const annb_percentile_field annb_percentile_fields[] = {
-    {"p50_ms", 0.5}, {"p95_ms", 0.95}, {"p99_ms", 0.99}, {"p999_ms", 0.999}};
-
 #endif

@@ -30,12 +30,16 @@ uint64_t annb_usage_proportional(pid_t process) {
     }
     uint64_t total = 0;
     uint64_t mapping = 0;
+    uint64_t written = 0;
     for (char line[LINE_BYTES]; fgets(line, sizeof line, mappings);) {
         mapping += field_bytes(line, "Pss") + field_bytes(line, "SwapPss") +
                    field_bytes(line, "Private_Hugetlb");
+        written += field_bytes(line, "Anonymous") + field_bytes(line, "SwapPss") +
+                   field_bytes(line, "Private_Hugetlb");
         if (strncmp(line, "VmFlags:", 8) == 0) {
-            total += strstr(line, " ms") && strstr(line, " dd") ? 0 : mapping;
-            mapping = 0;
+            /* Of a private view of exempt memory, the pages that were written are a copy. */
+            total += !strstr(line, " dd") ? mapping : strstr(line, " ms") ? 0 : written;
+            mapping = written = 0;
         }
     }
     fclose(mappings);

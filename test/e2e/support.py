@@ -96,3 +96,20 @@ class Host:
             except OSError:
                 continue
         return found
+
+    def scripted(self, dataset, *arguments, calls="", build=None, query=None, **options):
+        """The records of the scripted plugin, with one pass unless --runs is given."""
+        records = self.records(
+            *scripted(dataset, *arguments, calls=calls, build=build, query=query), **options
+        )
+        return [{**record, "file": self.folder / record["file"]} for record in records]
+
+
+def scripted(dataset, *arguments, calls="", build=None, query=None):
+    return [
+        *("--plugin", fixture_plugin("scripted"), "--dataset", dataset, "--runs", 1),
+        *("--option", f"calls={calls}"),
+        *(("--args", json.dumps(build)) if build else ()),
+        *(("--query-args", json.dumps(query)) if query else ()),
+        *arguments,
+    ]

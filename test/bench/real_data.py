@@ -1,0 +1,66 @@
+"""Builds the real datasets of the benchmarks from packaged data. annb-host computes their truth.
+
+fashion-mnist  Zalando Research's images, in Debian's dataset-fashion-mnist
+photo-sift     SIFT descriptors of the photos in mate-backgrounds and plasma-workspace-wallpapers
+words          Explosion's CC0 word vectors, in conda-forge's spacy-model-en_core_web_lg
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from harness import DATASETS, HOST, dataset, timed
+
+QUERIES = 2000
+
+
+def photo_sift() -> Any:
+    import cv2
+
+    photos = sorted(Path("/usr/share/backgrounds/mate/nature").glob("*.jpg"))
+    for theme in sorted(Path("/usr/share/wallpapers").iterdir()):
+        sizes = sorted(theme.glob("contents/images/*.jpg"))
+        photos += [path for path in sizes if not path.is_symlink()][:1]
+    sift = cv2.SIFT_create(contrastThreshold=0.01)
+    images = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in photos)
+    found = (sift.detectAndCompute(image, None)[1] for image in images)
+    return np.vstack([rows.astype("u1") for rows in found if rows is not None])
+
+
+def words() -> Any:
+    if not shutil.which("micromamba"):
+        sys.exit("The word vectors come from conda-forge: install micromamba first.")
+    with tempfile.TemporaryDirectory() as scratch:
+        prefix = Path(scratch) / "environment"
+        package = "spacy-model-en_core_web_lg=3.8.0"
+        timed(
+            ["micromamba", "create", "-yq", "-p", prefix, "--no-deps", "-c", "conda-forge", package]
+        )
+        return np.load(next(prefix.rglob("vocab/vectors")))
+
+
+def write(path: Path, rows: Any) -> None:
+    rows = np.unique(rows, axis=0)
+    rows = rows[np.abs(rows).sum(axis=1) > 0].astype("f4")
+    order = np.random.default_rng(1).permutation(len(rows))
+    draft = path.with_suffix(".part")
+    with h5py.File(draft, "w") as file:
+        file.attrs["distance"] = path.stem.rsplit("-", 1)[1]
+        file.update(train=rows[order[QUERIES:]], test=rows[order[:QUERIES]])
+    draft.rename(path)
+
+
+def main() -> None:
+    timed([HOST, "dataset", "fetch", "fashion-mnist-784-euclidean", "--datasets", DATASETS])
+    for name, source in [("photo-sift-128-euclidean", photo_sift), ("words-300-angular", words)]:
+        if not dataset(name).exists():
+            print(f"building {name}", flush=True)
+            write(dataset(name), source())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Options are checked before any work, and output is what people and scripts expect."""
+
+import csv
+import io
+import os
+import pty
+
+import pytest
+from support import scripted
+
+CONTRACT = """algorithm dataset k workload profile args query_args file status error recall
+recall_annb qps p50_ms p95_ms p99_ms p999_ms build_s index_bytes peak_bytes clients efficiency
+selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--algoritm x", "did you mean '--algorithm'"),
+        ("stray", "'stray'"),
+        ("-k 0", "--count"),
+        ("--runs many", "--runs"),
+        ("--timeout 0", "--timeout"),
+        ("--memory-limit lots", "--memory-limit"),
+        ("--parallelism 8000", "physical cores"),
+        ("--format xml", "json"),
+        ("--args M=16", "{M: [16, 32]}"),
+        ("--args {M:16}", "a colon and a space"),
+        ("--query-args [[]]", "empty"),
+        ("--option nonsense=1", "nonsense"),
+        ("--option nonsense", "KEY=VALUE"),
+        ("--workload serach", "did you mean 'search'"),
+        ("--workload filtered --selectivity 0", "--selectivity"),
+        ("--workload filtered --selectivity 10", "fraction"),
+        ("--workload filtered --filter-column year", "year"),
+        ("--workload churn --churn 0.1,1.5", "--churn"),
+        ("--workload concurrency --clients 1.5", "whole"),
+        ("--workload rate --rate nan", "--rate"),
+        ("--workload rate --duration -1", "--duration"),
+        ("--workload rate --batch", "--batch"),
+        ("--clients 2", "--workload concurrency"),
+        ("--results /dev/null/results", "cannot write"),
+    ],
+)
+def test_bad_usage(host, dataset, arguments, words):
+    assert words in host.refusal("--plugin", "hnsw", "--dataset", dataset, *arguments.split())
+
+
+def test_help_and_version(host):
+    assert "--query-args" in host.run("--help").stdout
+    assert host.run("--version").stdout.startswith("annb ")
+    assert "did you mean 'dataset'" in host.refusal("datset")
+
+
+def test_json_has_the_fields_of_the_contract(host, dataset):
+    (record,) = host.records("run", "--plugin", "exact", "--dataset", dataset, "--local")
+    assert set(CONTRACT) <= set(record)
+    assert (record["k"], record["workload"], len(record["pass_s"])) == (10, "search", 5)
+    assert record["clients"] is record["selectivity"] is record["error"] is None
+
+
+def test_arguments_that_are_not_finite_are_text(host, dataset):
+    (record,) = host.scripted(
+        dataset, "--args", "{fit_amount: .nan}", "--query-args", "{amount: -.inf}"
+    )
+    assert (record["args"]["fit_amount"], record["query_args"]["amount"]) == ("nan", "-inf")
+
+
+def test_csv_keeps_text_as_text(host, dataset):
+    (host.folder / "config.yml").write_text('float: {any: [{name: "=1+1,\\"x", plugin: exact}]}')
+    done = host.run("--definitions", ".", "--dataset", dataset, "--format", "csv")
+    (row,) = csv.DictReader(io.StringIO(done.stdout))
+    assert (row["algorithm"], float(row["recall"]), row["clients"]) == ("'=1+1,\"x", 1, "")
+
+
+def test_the_table_marks_the_frontier_and_ends_with_the_floors(host, dataset):
+    query = {"ef": [500, 1000], "act": "sleep", "amount": [0, 4]}
+    arguments = scripted(dataset, "--rows", 200, query=query)
+    lines = host.run(*arguments).stdout.splitlines()
+    marks = {line.split(" amount=")[1][0] + line[0] for line in lines if "ef=1000" in line}
+    assert marks == {"0*", "4 "}
+    best = max(record["qps"] for record in host.records(*arguments) if record["recall"] == 1)
+    assert lines[-2].split() == ["QPS", "at", "recall", "0.90", "0.95", "0.99"]
+    assert lines[-1].split() == ["scripted", *[f"{best:,.0f}"] * 3]
+
+
+def test_progress_is_plain_lines_unless_on_a_terminal(host, dataset):
+    arguments = scripted(
+        dataset, "--force", build={"fit": "sleep", "fit_amount": 400}, query={"ef": [999, 1000]}
+    )
+    plain = host.run(*arguments).stderr
+    assert "[1/2, about" in plain and "\033" not in plain
+    reader, terminal = pty.openpty()
+    host.run(*arguments, stderr=terminal)
+    shown = os.read(reader, 1 << 16).decode()
+    os.close(reader)
+    os.close(terminal)
+    assert "building scripted" in shown and "\r\033[K" in shown

@@ -1,0 +1,141 @@
+"""Time and memory are charged to whoever used them. Bounds are those that a sleep guarantees."""
+
+import os
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from support import SANITIZED, scripted, wait_for, write_dataset
+
+MB = 1 << 20
+needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one CPU")
+needs_real_allocator = pytest.mark.skipif(SANITIZED, reason="a sanitizer holds freed memory")
+
+
+def test_percentiles_of_1_to_100_ms(host):
+    path = write_dataset(host.folder / "ramp.hdf5", np.c_[[0, 1]], np.c_[1:101])
+    (record,) = host.scripted(path, query={"act": "sleep_by_query"})
+    assert 50.5 <= record["p50_ms"] < 70
+    assert 99 <= record["p99_ms"] < 150
+    assert record["p95_ms"] <= record["p99_ms"] <= record["p999_ms"]
+
+
+def test_the_best_pass_gives_qps_and_percentiles(host, dataset):
+    query = {"act": "slow_after", "amount": 55}  # The warm-up and one pass
+    (record,) = host.scripted(dataset, "--runs", 3, "--rows", 50, query=query)
+    assert record["qps"] == pytest.approx(50 / min(record["pass_s"]))
+    assert record["p50_ms"] < 2 and min(record["pass_s"][1:]) >= 0.1
+    assert "passes_disagree" in record["flags"]
+
+
+def test_the_build_lasts_until_the_index_is_ready(host, dataset):
+    (record,) = host.scripted(dataset, build={"fit": "sleep", "fit_amount": 2000})
+    assert record["build_s"] >= 2 > 10 * record["build_cpu_s"]
+    assert record["build_rows_per_s"] == pytest.approx(2000 / record["build_s"])
+
+
+def test_two_threads_get_one_core(host, dataset):
+    (record,) = host.scripted(dataset, build={"fit": "two_threads", "fit_amount": 400})
+    assert 0.02 < record["build_cpu_s"] <= 1.02 * record["build_s"]
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    ("arguments", "sizes"),
+    [([], [1, 1]), (["--threads", 2], [2, 2]), (["--parallelism", 2], [1, 1])],
+)
+def test_workers_are_pinned(host, dataset, arguments, sizes):
+    build = {"fit": "print_cpus", "fit_amount": [1, 2]}
+    slow = {"act": "sleep", "amount": 5}
+    log = host.run(*scripted(dataset, "-v", *arguments, build=build, query=slow)).stderr
+    cpus = [line.split()[1:] for line in log.splitlines() if line.startswith("cpus:")]
+    assert [len(listed) for listed in cpus] == sizes
+    assert (cpus[0] != cpus[1]) == ("--parallelism" in arguments)
+
+
+@needs_real_allocator
+def test_kept_memory_counts_and_garbage_does_not(host, dataset):
+    held, garbage = host.scripted(dataset, build={"fit": ["hold", "garbage"], "fit_amount": 64})
+    assert 64 * MB <= held["index_bytes"] < 68 * MB
+    assert 0 <= garbage["index_bytes"] < 4 * MB
+    assert garbage["peak_bytes"] >= 60 * MB
+    assert held["index_bytes_source"] == "measured"
+
+
+@needs_real_allocator
+def test_the_dataset_is_not_counted(host):
+    path = write_dataset(host.folder / "large.hdf5", np.ones((100000, 200)), np.ones((2, 200)))
+    (record,) = host.records("--plugin", "noop", "--dataset", path, "--memory-limit", "32M")
+    assert record["index_bytes"] < MB and record["peak_bytes"] < 16 * MB
+
+
+def test_a_plugin_cannot_claim_to_be_smaller(host, dataset):
+    build = {"fit": "hold", "fit_amount": 16}
+    (small,) = host.scripted(dataset, "--option", "claimed_bytes=1", build=build)
+    (large,) = host.scripted(dataset, "--option", f"claimed_bytes={1 << 40}", build=build)
+    assert small["index_bytes"] >= 16 * MB
+    assert (large["index_bytes"], large["index_bytes_source"]) == (1 << 40, "plugin")
+
+
+def test_a_peak_near_the_limit_is_flagged(host, dataset):
+    build = {"fit": "hold", "fit_amount": 64}
+    (roomy,) = host.scripted(dataset, build=build)
+    (tight,) = host.scripted(dataset, "--memory-limit", 1.06 * roomy["peak_bytes"], build=build)
+    assert "near_memory_limit" in set(tight["flags"]) - set(roomy["flags"])
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch"]])
+def test_preparing_is_on_the_clock(host, dataset, batch):
+    (record,) = host.scripted(dataset, "--rows", 50, *batch, calls="prepare batch")
+    assert record["qps"] <= 500 and record["prepare_share"] > 0.5 and record["recall"] == 1
+    with h5py.File(record["file"], "r") as file:
+        assert file["prepare_times"][:].min() >= 0.002
+        searching = (1 - record["prepare_share"]) / record["qps"]
+        assert file["times"][:].mean() == pytest.approx(searching, rel=0.2, abs=1e-4)
+    assert record["p50_ms"] is None if batch else record["p50_ms"] >= 2
+
+
+@needs_two_cores
+def test_the_host_shares_a_batch_among_clients(host, dataset):
+    arguments = ("--batch", "--threads", 2, "--rows", 50)
+    slow = {"act": "sleep", "amount": 20}
+    (shared,) = host.scripted(dataset, *arguments, calls="clients", query=slow)
+    (alone,) = host.scripted(dataset, *arguments, query=slow)
+    assert shared["recall"] == alone["recall"] == 1
+    assert alone["qps"] <= 50 < shared["qps"] <= 100
+    assert shared["p99_ms"] is None and shared["file"].parent.name == "scripted-batch"
+
+
+def test_other_load_is_flagged(host, dataset):
+    cpus = sorted(os.sched_getaffinity(0))[-1:]
+    pin = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
+    started = host.folder / "started"
+    busy = f"open({str(started)!r}, 'w')\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", busy], **pin) as other:
+        try:
+            wait_for(started.exists)
+            (record,) = host.scripted(dataset, query={"act": "sleep", "amount": 10}, **pin)
+        finally:
+            other.kill()
+    assert "others took" in record["evidence"]["other_load"]
+
+
+def test_a_narrower_instruction_set_is_flagged(host, dataset):
+    assert "missing_instruction_set" in host.scripted(dataset, calls="old_isa")[0]["flags"]
+    (record,) = host.records(
+        "--plugin", "exact", "--dataset", dataset, env={"ANNB_ISA": "baseline"}
+    )
+    assert record["plugin"]["instruction_set"] == "baseline"
+
+
+def test_build_modes_are_separate_series(host, dataset):
+    bulk, incremental = host.scripted(dataset, calls="incremental")
+    assert (bulk["build_mode"], incremental["build_mode"]) == ("bulk", "incremental")
+    assert bulk["curve"] != incremental["curve"] and bulk["series"] != incremental["series"]
+    arguments = scripted(
+        dataset, "-v", "--force", "--build-mode", "incremental", calls="incremental"
+    )
+    log = host.run(*arguments).stderr
+    assert "fit in mode 2" in log and "fit in mode 1" not in log

@@ -1,0 +1,29 @@
+"""Every path on which threads meet, with the real plugins. It runs under ThreadSanitizer too."""
+
+import os
+
+import pytest
+
+CORES = min(2, len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.parametrize("plugin", ["noop", "exact", "hnsw"])
+def test_every_workload(host, dataset, plugin):
+    records = host.records(
+        "--plugin", plugin, "--dataset", dataset, "--workload", "all", "--threads", CORES,
+        "--runs", 1, "--duration", 0.1, "--clients", "1,4", "--rate", 500,
+        *(("--query-args", "{ef: 100}") if plugin == "hnsw" else ()),
+    )  # fmt: skip
+    assert {record["status"] for record in records} == {"ok"} and len(records) == 14
+    for record in records if plugin != "noop" else []:
+        assert record["recall"] >= 0.97 and record["short_results"] == 0
+        assert not record.get("stale_results")
+
+
+def test_parallel_workers_and_batches(host, dataset):
+    plugins = ("--plugin", "exact", "--plugin", "hnsw", "--dataset", dataset, "--runs", 2)
+    parallel = host.records(*plugins, "--parallelism", CORES)
+    batched = host.records(*plugins, "--batch")
+    assert len(parallel) == len(batched) > 2
+    assert parallel[0]["recall"] == batched[0]["recall"] == 1
+    assert min(parallel[-1]["recall"], batched[-1]["recall"]) > 0.99
