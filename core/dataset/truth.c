@@ -12,9 +12,9 @@
 #include "dataset/truth_cache.h"
 
 static const double CHECK_SECONDS = 30;
-/* Bytes of rows times queries in the round that tells how fast the searcher is: a small part of
- * what even a slow one does in a second. */
-static const double FIRST_ROUND_WORK_A_SECOND = 4e9;
+/* Bytes of rows times queries in the round that tells how fast the searcher is: no more than
+ * a slow one does in a second. */
+static const double FIRST_ROUND_WORK_A_SECOND = 2e10;
 enum { FEWEST_CHECKED = 32 };
 
 annb_truth *annb_truth_new(uint64_t query_count, uint32_t depth, GError **error) {
