@@ -144,7 +144,10 @@ SAME_ROWS = {
     "numpy2.csv": text('"[{v}]"', by=", ", spell="np.float32({})".format),
     "bare.csv": text("w{i},{v}", by=" "),
     "two-lists.csv": text('"[1,2]","[{v}]"', head="tokens,embedding\n"),
+    "dates.csv": text("{i}.03.2024;{v}", by=";"),
     "glove.txt": GLOVE,
+    "mostly-numbers.txt": GLOVE.replace("w1", "1").replace("w2", "2.").replace("w3", "3"),
+    "tabs.vec": text("w{i}\t{v}", by="\t", head="30 4\n"),
     "word2vec.vec": text("{i} {v} ", by=" ", head="30 4\n"),
     "odd-words.txt": "".join(
         f"{WORDS[i] if i < len(WORDS) else 'w'} {line.split(' ', 1)[1]}\n"
@@ -251,6 +254,7 @@ BAD = {
     "nan.jsonl": (with_line(DOCUMENTS, 9, '{"embedding": [NaN]}'), "line 9", "NaN"),
     "lacking.jsonl": (with_line(DOCUMENTS, 9, "{}"), "line 9", "embedding"),
     "ragged.jsonl": (with_line(DOCUMENTS, 9, '{"embedding": [1]}'), "line 9", "1 values"),
+    "batches.jsonl": ('{"v": [[1, 2]]}\n{"v": [[1, 2], [3, 4]]}', "line 2", "more items"),
     "array.json": (json.dumps(ROWS.tolist()), "jq"),
     "five.csv": (text("{v}", ROWS[:5]), "holdout of 5"),
 }
@@ -284,7 +288,7 @@ def test_a_row_count_that_spells_the_gzip_mark(importer):
 
 
 def test_holdout_depends_on_the_seed_alone(importer):
-    rows = np.random.default_rng(4).integers(0, 10**6, (9000, 17))
+    rows = np.random.default_rng(4).integers(0, 10**6, (20000, 17))
     files = {"a.csv": text("{v}", rows, spell=str), "a.fvecs.gz": vecs(rows), "a.npy": npy(rows)}
     draws = []
     for name, seed in [*((name, 0) for name in files), ("a.npy", 1)]:

@@ -26,17 +26,17 @@ static bool is_missing(const char *text) {
     return false;
 }
 
-/* A number with signs, units or grouping around it, or one that a wrong separator left stuck to
- * its neighbour. A column of these must not pass for labels. */
+/* A column of these must not pass for labels: a number with signs, grouping or a unit, unless it is
+ * a date; or one that a wrong separator left stuck to its neighbour. */
+static const char MALFORMED[] =
+    "^(?!\\d\\d?\\.\\d\\d?\\.\\d\\d)(?:[-+\\[{( $]|−|–|€|£)*+\\.?\\d"
+    "(?:[\\d.,;|'\\s]|[eEdD][-+]?\\d|\\xC2\\xA0|\\xE2\\x80\\xAF)*+(?:[-\\]})%f]|€)*$"
+    "|[\\s=\\[(]-?\\d++\\.\\d++(?:e[-+]?\\d+)?\\)?\\]?$";
+
 static bool is_malformed(const char *text) {
     static GRegex *pattern;
     if (g_once_init_enter(&pattern)) {
-        g_once_init_leave(
-            &pattern,
-            g_regex_new("^(?:[-+\\[{( $]|−|–|€|£)*+\\.?\\d"
-                        "(?:[\\d.,;|'\\s]|[eEdD][-+]?\\d|\\xC2\\xA0|\\xE2\\x80\\xAF)*+"
-                        "(?:[-\\]})%f]|€)*$|[\\s=\\[(]-?\\d++\\.\\d++(?:e[-+]?\\d+)?\\)?\\]?$",
-                        G_REGEX_RAW, 0, NULL));
+        g_once_init_leave(&pattern, g_regex_new(MALFORMED, G_REGEX_RAW, 0, NULL));
     }
     return g_regex_match(pattern, text, 0, NULL);
 }

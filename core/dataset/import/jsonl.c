@@ -19,6 +19,7 @@ typedef struct {
     GPtrArray *paths; /* For each column, the keys that lead to it */
     annb_columns columns;
     GArray *chosen, *kept;
+    size_t siblings; /* In the first record */
 } json_reader;
 
 static void close_json(annb_reader *reader) {
@@ -53,13 +54,28 @@ static bool parse_next(json_reader *json, GError **error) {
                              may_be_array ? "; " : "", may_be_array ? ARRAY_ADVICE : "");
 }
 
+static const json_t *descend(const json_t *value, const char *key) {
+    return json_is_array(value) ? json_array_get(value, g_ascii_strtoull(key, NULL, 10))
+                                : json_object_get(value, key);
+}
+
 static const json_t *find_field(const json_reader *json, size_t column) {
     const json_t *value = json->record;
     for (char **key = json->paths->pdata[column]; *key; key++) {
-        value = json_is_array(value) ? json_array_get(value, g_ascii_strtoull(*key, NULL, 10))
-                                     : json_object_get(value, *key);
+        value = descend(value, *key);
     }
     return value;
+}
+
+/* The items of the lists that hold the vector. If they grow, vectors would be passed over. */
+static size_t count_siblings(const json_reader *json) {
+    size_t count = 0;
+    const json_t *value = json->record;
+    for (char **key = json->paths->pdata[annb_columns_at(json->chosen, 0)]; *key; key++) {
+        count += json_array_size(value);
+        value = descend(value, *key);
+    }
+    return count;
 }
 
 static bool is_number(const json_t *value) {
@@ -185,6 +201,11 @@ static bool read_row(annb_reader *reader, float *vector, int64_t *kept, bool *fo
     }
     json->is_unread = false;
     *found = json->record != NULL;
+    if (count_siblings(json) > json->siblings) {
+        return annb_lines_refuse(json->lines, error,
+                                 "the list that holds the vector has more items than in the first "
+                                 "record; put one vector on each line");
+    }
     size_t count = reader->dimension;
     if (*found && (!read_values(json, vector, reader->dimension, &count, error) ||
                    !read_kept(json, kept, error))) {
@@ -262,6 +283,7 @@ annb_reader *annb_reader_open_json(const char *path, const annb_reader_options *
         !annb_reader_shape(reader, ANN_F32, dimension, error)) {
         return NULL;
     }
+    json->siblings = count_siblings(json);
     reader->input = json->lines->input;
     return g_steal_pointer(&reader);
 }

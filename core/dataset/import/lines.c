@@ -39,13 +39,17 @@ static void heed_byte_order_mark(annb_lines *lines) {
 }
 
 static bool refill(annb_lines *lines, GError **error) {
-    bool is_first = lines->end == 0 && lines->number <= 1 && !lines->undecoded;
+    bool is_first = lines->room == 0;
     lines->end -= lines->start;
     memmove(lines->buffer, lines->buffer + lines->start, lines->end);
     lines->start = 0;
     if (lines->end > ANNB_LONGEST_LINE) {
         return annb_lines_refuse(lines, error, "the line is longer than %u MiB",
                                  ANNB_LONGEST_LINE >> 20);
+    }
+    if (lines->room < lines->end + DECODED_CHUNK_BYTES) {
+        lines->room = lines->end + DECODED_CHUNK_BYTES + CHUNK_BYTES;
+        lines->buffer = g_realloc(lines->buffer, lines->room + ANNB_LINE_PADDING);
     }
     size_t count = 0;
     if (!annb_input_read(lines->input, lines->buffer + lines->end, CHUNK_BYTES, &count, error)) {
@@ -114,8 +118,7 @@ annb_lines *annb_lines_open(const char *path, uint64_t skip, GError **error) {
     }
     g_autoptr(annb_lines) lines = g_new0(annb_lines, 1);
     lines->input = input;
-    lines->buffer = g_malloc(ANNB_LONGEST_LINE + DECODED_CHUNK_BYTES + ANNB_LINE_PADDING);
-    lines->buffer[0] = '\0';
+    lines->buffer = g_malloc0(1);
     while (lines->number < skip && (lines->number == 0 || lines->text)) {
         if (!annb_lines_next(lines, error)) {
             return NULL;

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t number; /* From 1 */
 
     char *buffer;
+    size_t room;
     size_t start, end; /* Of what is yet to be given out */
     bool follows_return, is_drained;
     GIConv utf16;

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-/* A block stays in the CPU's cache from reading to writing. */
-enum { BLOCK_BYTES = 256 << 10 };
+/* Large enough for few system calls, and small enough to stay in the CPU's cache. */
+enum { BLOCK_BYTES = 1 << 20 };
 
 static annb_reader *open_text(const char *path, const annb_reader_options *options,
                               GError **error) {

@@ -30,7 +30,10 @@ static bool read_header(const annb_field_row *row, guint64 *rows, guint64 *dimen
 
 bool annb_reader_sees_words(const annb_excerpt *excerpt) {
     if (excerpt->dialect.separator != ' ') {
-        return false;
+        /* Some writers put tabs in the rows, though not in the header. */
+        const annb_field_row *top = annb_excerpt_row(excerpt, 0);
+        return excerpt->dialect.separator == '\t' && top->count == 1 &&
+               g_regex_match_simple("^\\d+ \\d+$", top->cells[0], G_REGEX_RAW, 0);
     }
     guint64 rows = 0;
     guint64 dimension = 0;
@@ -44,7 +47,8 @@ bool annb_reader_sees_words(const annb_excerpt *excerpt) {
         return false;
     }
     g_autofree annb_census *censuses = annb_census_columns(excerpt, heading.first);
-    return censuses[0].holds == ANNB_HOLDS_LABELS &&
+    /* One word among numbers is a slip, but two are a vocabulary. */
+    return (censuses[0].holds == ANNB_HOLDS_LABELS || censuses[0].kinds[ANNB_CELL_TEXT] > 1) &&
            censuses[excerpt->width - 1].holds == ANNB_HOLDS_NUMBERS;
 }
 
