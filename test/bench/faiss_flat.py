@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,18 @@ def build_index(faiss: Any, metric: str, rows: Any, queries: Any) -> Any:
     return index
 
 
-def measure_qps(index: Any, queries: Any, count: int) -> float:
-    start = time.perf_counter()
-    index.search(queries, count)
-    return len(queries) / (time.perf_counter() - start)
+def measure_qps(faiss: Any, index: Any, queries: Any, count: int, threads: list[int]) -> float:
+    """Shares the queries among calls that run side by side, with these numbers of threads."""
+
+    def search(call: int) -> None:
+        faiss.omp_set_num_threads(threads[call])
+        begin, end = (len(queries) * part // len(threads) for part in (call, call + 1))
+        index.search(queries[begin:end], count)
+
+    with ThreadPoolExecutor(len(threads)) as pool:
+        start = time.perf_counter()
+        list(pool.map(search, range(len(threads))))
+        return len(queries) / (time.perf_counter() - start)
 
 
 def main() -> None:
@@ -75,7 +84,13 @@ def main() -> None:
     faiss.omp_set_num_threads(arguments.threads)
     metric, rows, queries = read_dataset(arguments.dataset)
     index = build_index(faiss, metric, rows, queries)
-    qps = max(measure_qps(index, queries, arguments.count) for _ in range(arguments.runs))
+    # faiss's own threads may scale worse than one call on each, so it gets the better of the two.
+    layouts = [[arguments.threads]] + ([[1] * arguments.threads] if arguments.threads > 1 else [])
+    qps = max(
+        measure_qps(faiss, index, queries, arguments.count, threads)
+        for threads in layouts
+        for _ in range(arguments.runs)
+    )
     print(json.dumps({"qps": qps, "version": faiss.__version__, "blas": blas_kernel()}))
 
 

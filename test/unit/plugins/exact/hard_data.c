@@ -42,7 +42,9 @@ static double one_ulp_gaps(place at) {
 }
 
 static double large_offset(place at) {
-    return (at.is_double ? 1e14 : 1e6) * fixed_noise(at.of_position) + noise(at);
+    bool is_near_origin = at.is_query && at.of_row % 4 == 0;
+    double offset = (at.is_double ? 1e15 : 1e6) * fixed_noise(at.of_position);
+    return (is_near_origin ? 0 : offset) + noise(at);
 }
 
 static double outliers(place at) {
@@ -82,9 +84,8 @@ static double largest_codes(place at) {
 static double almost_bytes(place at) {
     static const double strays[] = {1e-9, 1e-6, 0.5, 256, -1};
     double value = 255 * whole_below(at, 2);
-    return at.of_row % 97 == 0 || (at.is_query && at.of_row % 2)
-               ? strays[sample_next(at.random) % ANN_COUNT(strays)]
-               : value;
+    bool strays_here = at.of_row % (at.is_query ? 2 : 97) == 0 && value == 0;
+    return strays_here ? strays[at.of_row / 2 % ANN_COUNT(strays)] : value;
 }
 
 /* Some dimensions fix the scale, and the others lose nearly half a step, all one way. So the

@@ -12,6 +12,7 @@ enum { ROWS = BYTE_PANEL_ROWS, QUERIES = 8 };
 typedef struct {
     code_summary query;
     int32_t dots[1][ROWS];
+    double distances[ROWS];
     float keys[ROWS];
 } panel_view;
 
@@ -52,10 +53,10 @@ static panel_view view_panel(const row_store *store, const ann_vectors *rows,
     ISA_SELECT(byte_matrix, set)->pack_query(buffers.bytes, codes->steps, packed);
     ISA_SELECT(byte_matrix, set)
         ->multiply(codes_panel(codes, 0), codes->steps, packed, 1, view.dots);
-    double distances[ROWS], shift = codes_centre_product(codes, buffers.values);
-    measure_as_the_scan_does(store, rows, query, distances);
+    double shift = codes_centre_product(codes, buffers.values);
+    measure_as_the_scan_does(store, rows, query, view.distances);
     for (size_t row = 0; row < ROWS; row++) {
-        view.keys[row] = key_of(store->settings.metric, distances[row], shift);
+        view.keys[row] = key_of(store->settings.metric, view.distances[row], shift);
     }
     free(packed);
     free(memory);
@@ -77,6 +78,9 @@ static void check_bounds(const row_store *store, panel_view view) {
         float key = view.keys[row];
         if (range.lower > key || range.upper < key) {
             ck_abort_msg("the key %a is outside %a to %a", key, range.lower, range.upper);
+        }
+        if (range.squares != NO_SQUARES && sqrt(range.squares) != view.distances[row]) {
+            ck_abort_msg("%u is not the square of %a", range.squares, view.distances[row]);
         }
         if (!(survivors_at(store, &view, key) >> row & 1)) {
             ck_abort_msg("a row at the limit %a is ruled out", key);
