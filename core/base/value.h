@@ -12,10 +12,11 @@
 #define annb_auto_value __attribute__((cleanup(annb_value_clear))) ann_value
 
 /* Visits the items of a list or map; NULL and scalars have none. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a name is declared */
 #define ANNB_EACH(item, container)                                                                 \
-    for (const ann_value *item = annb_value_at(container, 0), /* NOLINT: a name is declared */     \
-             *item##_end = item ? item + (container)->count : NULL;                                \
-         item != item##_end; item++)
+    for (const ann_value *item##_all = (container), *item = annb_value_at(item##_all, 0); item;    \
+         item = annb_value_at(item##_all, (size_t)(item - item##_all->as.items) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline ann_value annb_value_null(void) {
     return (ann_value){.type = ANN_NULL};
@@ -50,11 +51,12 @@ static inline bool annb_value_is_number(const ann_value *value) {
 }
 
 static inline uint32_t annb_value_count(const ann_value *value) {
-    return annb_value_is(value, ANN_LIST) || annb_value_is(value, ANN_MAP) ? value->count : 0;
+    return value && (value->type == ANN_LIST || value->type == ANN_MAP) ? value->count : 0;
 }
 
 static inline const ann_value *annb_value_at(const ann_value *container, size_t position) {
-    return position < annb_value_count(container) ? &container->as.items[position] : NULL;
+    return container && position < annb_value_count(container) ? &container->as.items[position]
+                                                               : NULL;
 }
 
 /* Both give null for NULL. */

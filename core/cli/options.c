@@ -121,7 +121,7 @@ bool annb_options_reals(const char *option, const char *text, double most, bool 
     }
     g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
     guint count = g_strv_length(words);
-    g_autofree double *read = g_new(double, count);
+    g_autofree double *read = g_new0(double, count);
     for (guint i = 0; i < count; i++) {
         if (!annb_options_real(option, g_strstrip(words[i]), most, &read[i], error)) {
             return false;

@@ -62,7 +62,7 @@ static const ann_value *find_source(const ann_value *grid, const ann_value *argu
 static bool blame(const expander *self, const side *half, const ann_value *culprit) {
     const annb_definition *definition = self->algorithm->definition;
     g_autofree char *place = g_strdup(half->origin);
-    if (!place) {
+    if (!place && definition) {
         const ann_value *node = half->source ? half->source : definition->entry;
         const ann_value *found = culprit ? find_source(node, culprit, culprit->key != NULL) : NULL;
         place = annb_yaml_locate(definition->file, found ? found : node);

@@ -24,16 +24,15 @@ static ann_value command_without_secrets(const annb_selection *selection) {
     bool follows_option = false;
     ANNB_EACH(item, &selection->settings->command_line) {
         const char *word = item->as.text;
-        const char *pair = follows_option                   ? word
-                           : g_str_has_prefix(word, JOINED) ? word + strlen(JOINED)
-                                                            : NULL;
+        bool is_joined = strncmp(word, JOINED, strlen(JOINED)) == 0;
+        const char *pair = is_joined ? word + strlen(JOINED) : follows_option ? word : NULL;
         g_autofree char *key = pair ? g_strndup(pair, strcspn(pair, "=")) : NULL;
         g_autofree char *shown =
             key && !is_public(selection, key)
                 ? g_strdup_printf("%.*s%s=SECRET", (int)(pair - word), word, key)
                 : g_strdup(word);
         annb_value_append(&words, annb_value_text(shown));
-        follows_option = strcmp(word, "--option") == 0;
+        follows_option = annb_value_is_text(item, "--option");
     }
     return words;
 }

@@ -90,14 +90,14 @@ static bool describe(annb_algorithm *algorithm, const char *path, const ann_valu
     if (!path) {
         g_autoptr(GError) missing = NULL;
         const char *name = ann_text(&view, "plugin");
-        path = own_path =
+        own_path =
             annb_plugin_find(name ? name : PLUGIN_FOR_MODULES, ann_text(&view, "folder"), &missing);
-        if (!path) {
+        if (!own_path) {
             algorithm->skipped = g_strdup(missing->message);
             return true;
         }
     }
-    algorithm->plugin = annb_plugin_describe(path, &view, options, error);
+    algorithm->plugin = annb_plugin_describe(path ? path : own_path, &view, options, error);
     if (algorithm->plugin && algorithm->plugin->unavailable) {
         algorithm->skipped = g_strdup(algorithm->plugin->unavailable);
         g_clear_pointer(&algorithm->plugin, annb_plugin_free);

@@ -1,0 +1,127 @@
+/* Ranks the rows by the reference distances, and holds answers against that. */
+#include "runner/contract/judge.h"
+
+#include <inttypes.h>
+
+#include "base/tie.h"
+#include "dataset/distance.h"
+#include "metrics/percentile.h"
+
+enum { FAR_RANK = 4 * ANNB_SPECIMEN_CLUSTER };
+
+static bool passes(const ann_filter *filter, uint64_t row) {
+    return !filter || annb_specimen_attribute(filter->column, row) < filter->below;
+}
+
+/* With its ties. */
+static double distance_at(const double *sorted, uint64_t count, uint64_t rank) {
+    double distance = count > 0 ? sorted[MIN(rank, count) - 1] : 0;
+    return distance + annb_tie_slack(distance);
+}
+
+static void rank_rows(annb_judge *judge, uint64_t query) {
+    const annb_recipe *recipe = &judge->specimen->recipe;
+    double sorted[ANNB_SPECIMEN_ROWS];
+    uint64_t count = 0;
+    for (uint64_t row = judge->present.first; row < judge->present.end; row++) {
+        if (passes(judge->question.filter, row)) {
+            sorted[count++] = judge->distances[query * recipe->rows + row];
+        }
+    }
+    annb_percentile_sort(sorted, count);
+    uint64_t near = recipe->pattern == ANNB_PATTERN_TAIL ? recipe->rows / 2 : ANNB_SPECIMEN_CLUSTER;
+    judge->near[query] = distance_at(sorted, count, near);
+    judge->far[query] = distance_at(sorted, count, MAX(near, FAR_RANK));
+    judge->wanted = MIN(MIN(near, count), judge->question.k);
+}
+
+annb_judge annb_judge_new(const annb_specimen *specimen, uint32_t metric, annb_question question,
+                          annb_span present) {
+    uint64_t rows = specimen->recipe.rows;
+    annb_judge judge = {specimen, question, present,
+                        .distances = g_new(double, rows *ANNB_SPECIMEN_QUERIES)};
+    int64_t positions[ANNB_SPECIMEN_ROWS];
+    for (int64_t row = 0; row < ANNB_SPECIMEN_ROWS; row++) {
+        positions[row] = row;
+    }
+    for (uint64_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
+        annb_distance_to_rows(metric, &specimen->queries.vectors, query, &specimen->rows.vectors,
+                              positions, rows, judge.distances + query * rows);
+        rank_rows(&judge, query);
+    }
+    return judge;
+}
+
+void annb_judge_clear(annb_judge *judge) {
+    g_free(judge->distances);
+}
+
+/* What is wrong with the id in this place, or NULL. */
+static const char *find_fault(const annb_judge *judge, const ann_id *ids, uint32_t place) {
+    ann_id id = ids[place];
+    int64_t row = annb_specimen_row(judge->specimen, id);
+    if (row < 0 || (uint64_t)row >= judge->present.end) {
+        return place >= judge->present.end - judge->present.first
+                   ? "is padding: leave the places that no row fills at ANN_NO_ID"
+               : id >= 0 && id < judge->specimen->recipe.rows
+                   ? "is no row's id, but may be a position: answer with rows->ids[position]"
+                   : "is no row's id";
+    }
+    for (uint32_t before = 0; before < place; before++) {
+        if (ids[before] == id || ids[before] == ANN_NO_ID) {
+            return ids[before] == id ? "is in the answer twice"
+                                     : "follows an empty place: fill the answer from its start";
+        }
+    }
+    return (uint64_t)row < judge->present.first   ? "was removed"
+           : !passes(judge->question.filter, row) ? "does not pass the filter"
+                                                  : NULL;
+}
+
+bool annb_judge_grade(const annb_judge *judge, uint64_t query, const ann_id *ids, annb_grade *grade,
+                      GError **error) {
+    const annb_recipe *recipe = &judge->specimen->recipe;
+    *grade = (annb_grade){.wanted = judge->wanted};
+    uint64_t far = 0;
+    for (uint32_t place = 0; place < judge->question.k; place++) {
+        if (ids[place] == ANN_NO_ID) {
+            continue;
+        }
+        const char *fault = find_fault(judge, ids, place);
+        if (fault) {
+            return annb_fail(error, "ids[%u] of query %" PRIu64 " is %" PRId64 ", which %s", place,
+                             query, ids[place], fault);
+        }
+        uint64_t row = annb_specimen_row(judge->specimen, ids[place]);
+        double distance = judge->distances[query * recipe->rows + row];
+        bool is_near = distance <= judge->near[query];
+        grade->found++;
+        grade->distance += distance;
+        grade->near += is_near;
+        grade->near_inserted += is_near && row >= recipe->rows - recipe->spare_rows;
+        grade->reversed += is_near ? far : 0;
+        far += distance > judge->far[query];
+    }
+    grade->pairs = grade->near * far;
+    grade->near = MIN(grade->near, grade->wanted);
+    return true;
+}
+
+void annb_grade_add(annb_grade *sum, const annb_grade *grade) {
+    sum->found += grade->found;
+    sum->near += grade->near;
+    sum->wanted += grade->wanted;
+    sum->near_inserted += grade->near_inserted;
+    sum->pairs += grade->pairs;
+    sum->reversed += grade->reversed;
+    sum->distance += grade->distance;
+}
+
+double annb_grade_share(const annb_grade *grade) {
+    return grade->wanted ? (double)grade->near / (double)grade->wanted : 1;
+}
+
+bool annb_grade_equals(const annb_grade *one, const annb_grade *other) {
+    return one->found == other->found &&
+           fabs(one->distance - other->distance) <= annb_tie_slack(one->distance);
+}

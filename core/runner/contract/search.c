@@ -1,0 +1,148 @@
+/* The checks of plain, batched and prepared queries. */
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "runner/contract/checks.h"
+
+/* Enough to reach rows that are clearly far. */
+enum { LONG_K = 100 };
+
+/* A coarse index confuses neighbouring clusters, but does not prefer the wrong one so clearly. */
+static const double MOST_RIVAL_FACTOR = 3;
+
+size_t annb_checks_list_ways(const annb_trial *trial, uint32_t k, annb_question *ways) {
+    static const ann_filter every_row = {.column = 0, .below = 4};
+    const annb_plugin *plugin = annb_trial_plugin(trial);
+    size_t count = 0;
+    ways[count++] = (annb_question){.k = k};
+    if (annb_plugin_can(plugin, "batch")) {
+        ways[count++] = (annb_question){.k = k, .batch = true};
+    }
+    if (trial->specimen.recipe.has_columns && annb_plugin_can(plugin, "filter")) {
+        ways[count++] = (annb_question){.k = k, .filter = &every_row};
+    }
+    return count;
+}
+
+bool annb_check_memory(annb_trial *trial, GError **error) {
+    return annb_trial_ask(trial, ANNB_USUAL_QUESTION, error) &&
+           annb_trial_ask(trial, (annb_question){.k = 1}, error) &&
+           annb_trial_order(trial, "size", error);
+}
+
+static bool rule_out_rivals(const annb_trial *trial, const annb_marks *own, GError **error) {
+    const annb_recipe *recipe = &trial->specimen.recipe;
+    for (uint32_t metric = 1; metric < 1U << ANNB_METRIC_COUNT; metric <<= 1) {
+        annb_marks rival;
+        if (metric == recipe->metric || !(annb_subject_elements_of(metric) & recipe->element) ||
+            !annb_marks_grade(trial, metric, own->question, &rival, NULL)) {
+            continue;
+        }
+        double share = annb_grade_share(&rival.all);
+        if (share > MAX(0.5, MOST_RIVAL_FACTOR * annb_grade_share(&own->all))) {
+            return annb_fail(error,
+                             "it seems to rank by %s: %.0f%% of the answers are near by that, and "
+                             "%.0f%% by setup->metric",
+                             annb_metric_name(metric), 100 * share,
+                             100 * annb_grade_share(&own->all));
+        }
+    }
+    return true;
+}
+
+bool annb_check_answers(annb_trial *trial, GError **error) {
+    annb_marks marks;
+    if (!annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error) ||
+        !rule_out_rivals(trial, &marks, error) || !annb_marks_demand_near(trial, &marks, error)) {
+        return false;
+    }
+    annb_facet *facet = annb_subject_facet(trial->subject, trial->specimen.recipe.metric);
+    if (facet->plain_share == 0) {
+        facet->plain_share = annb_grade_share(&marks.all);
+        annb_trial_remark(trial, "%s %.0f%% near", annb_metric_name(trial->specimen.recipe.metric),
+                          100 * facet->plain_share);
+    }
+    return annb_marks_take(trial, (annb_question){.k = 1}, &marks, error);
+}
+
+static bool expect_every_way(annb_trial *trial, uint32_t k, bool in_order, GError **error) {
+    annb_question ways[ANNB_MOST_WAYS];
+    size_t count = annb_checks_list_ways(trial, k, ways);
+    for (size_t i = 0; i < count; i++) {
+        annb_marks marks;
+        if (!annb_marks_expect(trial, ways[i], &marks, error) ||
+            (in_order && !annb_marks_demand_order(&marks, error))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool annb_check_every_way(annb_trial *trial, GError **error) {
+    return expect_every_way(trial, ANNB_TRIAL_K, false, error);
+}
+
+bool annb_check_order(annb_trial *trial, GError **error) {
+    return expect_every_way(trial, LONG_K, true, error);
+}
+
+/* In one dimension there are two angles, and so no ranking to speak of. */
+bool annb_check_dimension(annb_trial *trial, GError **error) {
+    annb_marks marks;
+    return trial->specimen.recipe.dimension == 1
+               ? annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error)
+               : annb_check_every_way(trial, error);
+}
+
+/* A distance that is NaN tends to put a zero row first. */
+bool annb_check_zeros(annb_trial *trial, GError **error) {
+    return expect_every_way(trial, ANNB_TRIAL_K, true, error);
+}
+
+/* Little effort may find anything, but nothing invalid, and must not stick. */
+bool annb_check_settings(annb_trial *trial, GError **error) {
+    ANNB_EACH(setting, &trial->session.build->query_settings) {
+        annb_marks marks;
+        if (!annb_trial_configure(trial, setting, error) ||
+            !annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error)) {
+            g_autofree char *label = annb_json_label(setting);
+            g_prefix_error(error, "%s, ", label);
+            return false;
+        }
+    }
+    return annb_trial_configure(trial, NULL, error) &&
+           annb_marks_expect(trial, ANNB_USUAL_QUESTION, NULL, error);
+}
+
+/* A batch may search otherwise than single queries do, but may leave no query out. */
+static bool demand_each(const annb_marks *single, const annb_marks *batch, GError **error) {
+    bool is_reliable = true;
+    for (size_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
+        is_reliable = is_reliable && annb_grade_share(&single->each[query]) >= 0.9;
+    }
+    for (size_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
+        const annb_grade *grade = &batch->each[query];
+        if (is_reliable ? grade->near == 0 : grade->found == 0 && single->each[query].found > 0) {
+            return annb_fail(
+                error, "query %zu of a batch of %d gets %s, unlike when it comes alone", query,
+                ANNB_SPECIMEN_QUERIES, grade->found ? "no near row" : "no answer");
+        }
+    }
+    return true;
+}
+
+bool annb_check_batch(annb_trial *trial, GError **error) {
+    annb_marks single;
+    annb_marks batch;
+    return annb_marks_expect(trial, ANNB_USUAL_QUESTION, &single, error) &&
+           annb_marks_take(trial, (annb_question){.k = ANNB_TRIAL_K, .batch = true}, &batch,
+                           error) &&
+           demand_each(&single, &batch, error) && annb_marks_demand_near(trial, &batch, error);
+}
+
+/* Every call is prepared, so here one client changes between k, and between the ways of asking. */
+bool annb_check_prepare(annb_trial *trial, GError **error) {
+    annb_marks marks;
+    return annb_marks_take(trial, (annb_question){.k = 1}, &marks, error) &&
+           expect_every_way(trial, LONG_K, false, error) && annb_check_every_way(trial, error);
+}

@@ -1,0 +1,54 @@
+/* One index of a specimen, alive in a worker of its own, and the calls that checks make on it. */
+#ifndef ANNB_RUNNER_CONTRACT_TRIAL_H
+#define ANNB_RUNNER_CONTRACT_TRIAL_H
+
+#include "runner/contract/judge.h"
+#include "runner/contract/subject.h"
+#include "runner/session.h"
+
+enum { ANNB_TRIAL_K = 10 };
+
+typedef struct {
+    annb_subject *subject;
+    ann_value *remarks; /* A list: what is worth knowing of a check that passes */
+    annb_specimen specimen;
+    GPtrArray *builds;
+    annb_session session;
+    annb_buffer fault;
+    annb_span present;
+
+    ann_value reply;    /* To the last command */
+    annb_buffer fenced; /* The last answers, between guard zones */
+    const ann_id *answers;
+} annb_trial;
+
+/* Starts a worker, builds the index and sets its best query arguments. */
+bool annb_trial_open(annb_trial *trial, annb_recipe recipe, GError **error);
+void annb_trial_clear(annb_trial *trial);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_trial, annb_trial_clear)
+
+const annb_plugin *annb_trial_plugin(const annb_trial *trial);
+void annb_trial_remark(annb_trial *trial, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* An error says what a crash was due to, where the worker could tell. */
+bool annb_trial_call(annb_trial *trial, annb_message *command, GError **error);
+/* For a command that is only a name. */
+bool annb_trial_order(annb_trial *trial, const char *name, GError **error);
+
+bool annb_trial_build(annb_trial *trial, GError **error);
+/* NULL is the best setting. */
+bool annb_trial_configure(annb_trial *trial, const ann_value *setting, GError **error);
+
+/* Puts rows with their ids and columns. `columns` must live until the command is sent. */
+bool annb_trial_put_rows(const annb_trial *trial, annb_span rows, annb_message *command,
+                         annb_buffer *columns, GError **error);
+/* Puts the queries, k and the filter. */
+void annb_trial_put_question(const annb_trial *trial, annb_question question,
+                             annb_message *command);
+
+/* Asks every query. Fails if the plugin writes outside the answers, but does not judge them. */
+bool annb_trial_ask(annb_trial *trial, annb_question question, GError **error);
+/* Begins an error's message with how the queries were asked, and is false. */
+bool annb_trial_blame(annb_question question, GError **error);
+
+#endif
