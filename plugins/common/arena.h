@@ -22,6 +22,7 @@ static inline size_t whole_lines(size_t bytes) {
 }
 
 static inline void prefetch_lines(const void *start, size_t bytes) {
+    __asm__ volatile(""); /* GCC drops calls to a function that does nothing but prefetch */
     for (size_t offset = 0; offset < bytes; offset += CACHE_LINE) {
         __builtin_prefetch((const char *)start + offset);
     }

@@ -130,20 +130,29 @@ uint32_t probe_hash(const probe *self, const code_store *store) {
     return hash >> 32;
 }
 
+/* A point of one cache line costs no more to fetch than its code. */
+void probe_set_precision(probe *self, const code_store *store, bool is_precise) {
+    const quantizer *shape = &store->quantizer;
+    self->is_precise = is_precise || (point_bytes(shape) == CACHE_LINE && !shape->holds_bytes);
+}
+
 void probe_set_query(probe *self, const code_store *store, const void *vector) {
     quantizer_encode_query(&store->quantizer, vector, &self->vector);
-    self->is_precise = false;
+    probe_set_precision(self, store, false);
 }
 
 void probe_set_row(probe *self, const code_store *store, uint32_t row, bool is_precise) {
+    const quantizer *shape = &store->quantizer;
     encoding *vector = &self->vector;
-    memcpy(vector->code, code_of(store, row), store->quantizer.code_bytes);
+    memcpy(vector->code, code_of(store, row), shape->code_bytes);
     vector->factors = *factors_of(store, row);
-    vector->is_direction = false;
-    self->is_precise = is_precise;
-    if (is_precise) {
+    probe_set_precision(self, store, is_precise);
+    if (self->is_precise) {
         memmove(vector->point, point_of(store, row, vector->point),
-                store->quantizer.point_length * sizeof(float));
+                shape->point_length * sizeof(float));
+    }
+    if (shape->metric == ANN_IP) {
+        encoding_normalize(vector, shape, self->is_precise);
     }
 }
 
@@ -163,17 +172,16 @@ static float measure(const code_store *self, probe *from, uint32_t row) {
     const float_kernels *floats = self->quantizer.floats;
     size_t length = self->quantizer.point_length;
     const float *point = point_of(self, row, from->scratch.point);
-    if (from->vector.is_direction) {
-        return -floats->product(from->vector.point, point, length) /
-               floats->product(point, point, length);
+    if (self->quantizer.metric == ANN_IP) {
+        return -floats->product(from->vector.point, point, length);
     }
     return floats->squared_distance(from->vector.point, point, length);
 }
 
-static inline float estimate(bool is_direction, code_factors from, code_factors to,
+static inline float estimate(bool is_product, code_factors from, code_factors to,
                              int32_t code_product) {
     float product = from.scale * to.scale * (float)code_product;
-    return is_direction ? -product / to.square : from.square + to.square - 2 * product;
+    return is_product ? -product : from.square + to.square - 2 * product;
 }
 
 static size_t score_codes(const code_store *self, const encoding *from, const uint32_t *rows,
@@ -183,7 +191,7 @@ static size_t score_codes(const code_store *self, const encoding *from, const ui
     shape->compare(from->code, self->codes.data, shape->code_stride, rows, count, products);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        float distance = has_factors(shape) ? estimate(from->is_direction, from->factors,
+        float distance = has_factors(shape) ? estimate(shape->metric == ANN_IP, from->factors,
                                                        *factors_of(self, rows[i]), products[i])
                                             : (float)products[i];
         results[kept] = candidate_make(distance, rows[i]);
@@ -222,10 +230,9 @@ float code_store_margin(const code_store *self, const probe *from, candidate sco
     }
     code_factors near = from->vector.factors;
     code_factors far = *factors_of(self, candidate_row(scored));
-    if (from->vector.is_direction) {
-        /* The row's error counts once in the product and twice in the length that divides it. */
-        float spread = sqrtf(variance(shape, near) + 5 * variance(shape, far) / far.square);
-        return (DEVIATIONS * spread + ROUNDING) / sqrtf(far.square);
+    if (shape->metric == ANN_IP) {
+        float both = variance(shape, near) * far.square + variance(shape, far) * near.square;
+        return DEVIATIONS * sqrtf(both) + ROUNDING * sqrtf(near.square * far.square);
     }
     float both = variance(shape, near) + variance(shape, far);
     return DEVIATIONS * 2 * sqrtf(both) * sqrtf(fabsf(candidate_distance(scored))) +

@@ -1,7 +1,7 @@
 /* Numbered rows kept as codes and as points, and distances to them from a probe.
  *
- * A distance is a squared one between points, a count of bits, or from a direction the negated
- * inner product, less a constant. Codes estimate it, and points give it to float precision. */
+ * A distance is a squared one between points, a count of bits, or for ip the negated product of
+ * points. Codes estimate it, and points give it to float precision. */
 #ifndef COMMON_CODE_STORE_H
 #define COMMON_CODE_STORE_H
 
@@ -45,6 +45,9 @@ bool code_store_equal(const code_store *self, uint32_t left, uint32_t right, pro
 uint32_t probe_hash(const probe *self, const code_store *store);
 
 void probe_set_query(probe *self, const code_store *store, const void *vector);
+/* For a probe at a query. It stays precise where codes would save nothing. */
+void probe_set_precision(probe *self, const code_store *store, bool is_precise);
+/* For ip it takes the row's direction alone, so that distances from different rows compare. */
 void probe_set_row(probe *self, const code_store *store, uint32_t row, bool is_precise);
 
 void code_store_prefetch(const code_store *self, const probe *from, const uint32_t *rows,

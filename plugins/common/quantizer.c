@@ -159,20 +159,13 @@ static void rescale(const quantizer *self, const float *vector, double factor, f
     self->floats->transform(vector, factor, self->shift + self->dimension, self->dimension, point);
 }
 
-static void make_point(const quantizer *self, const float *vector, encoding *result) {
-    float *point = result->point;
-    bool is_unit = self->metric == ANN_ANGULAR || result->is_direction;
-    double factor = is_unit ? unit_factor(self, vector) : self->factor;
-    if (result->is_direction) {
-        rescale(self, vector, factor, point);
-    } else {
-        self->floats->transform(vector, factor, self->shift, self->dimension, point);
+static void make_point(const quantizer *self, const float *vector, bool is_query, float *point) {
+    if (self->metric == ANN_IP && is_query) {
+        rescale(self, vector, unit_factor(self, vector), point);
+        return;
     }
-    if (self->metric == ANN_IP && !result->is_direction) {
-        double square = self->floats->squared_length(point, self->dimension);
-        factor = square * FLOAT_LIMIT * FLOAT_LIMIT > 1 ? 1 / square : 0;
-        rescale(self, point, factor, point);
-    }
+    double factor = self->metric == ANN_ANGULAR ? unit_factor(self, vector) : self->factor;
+    self->floats->transform(vector, factor, self->shift, self->dimension, point);
     if (quantizer_can_lift(self)) {
         point[self->dimension] = factor == 0;
     }
@@ -193,24 +186,17 @@ static float make_code(const quantizer *self, const float *point, uint8_t *code)
     return scale;
 }
 
-static float scale_of_bytes(const quantizer *self, double square, bool is_direction) {
-    if (self->metric == ANN_EUCLIDEAN) {
-        return 1;
-    }
-    return (float)reciprocal(self->metric == ANN_ANGULAR || is_direction ? sqrt(square) : square);
-}
-
-static void encode(const quantizer *self, const void *vector, encoding *result) {
+static void encode(const quantizer *self, const void *vector, bool is_query, encoding *result) {
     float scale = 0;
     if (self->element == ANN_F32) {
-        make_point(self, vector, result);
+        make_point(self, vector, is_query, result->point);
         scale = make_code(self, result->point, result->code);
     } else {
         memcpy(result->code, vector, self->code_bytes);
     }
     double square = squared_code(self, result->code);
     if (self->element == ANN_U8 || self->element == ANN_I8) {
-        scale = scale_of_bytes(self, square, result->is_direction);
+        scale = self->metric == ANN_ANGULAR ? (float)reciprocal(sqrt(square)) : 1;
         quantizer_restore(self, result->code, scale, result->point);
     }
     square = square * scale * scale + quantizer_is_void(self, result->point);
@@ -218,11 +204,17 @@ static void encode(const quantizer *self, const void *vector, encoding *result) 
 }
 
 void quantizer_encode_row(const quantizer *self, const void *vector, encoding *result) {
-    result->is_direction = false;
-    encode(self, vector, result);
+    encode(self, vector, false, result);
 }
 
 void quantizer_encode_query(const quantizer *self, const void *vector, encoding *result) {
-    result->is_direction = self->metric == ANN_IP;
-    encode(self, vector, result);
+    encode(self, vector, true, result);
+}
+
+void encoding_normalize(encoding *self, const quantizer *shape, bool with_point) {
+    double factor = reciprocal(sqrtf(self->factors.square));
+    self->factors = (code_factors){(float)(self->factors.scale * factor), factor > 0};
+    if (with_point) {
+        rescale(shape, self->point, unit_factor(shape, self->point), self->point);
+    }
 }

@@ -1,14 +1,15 @@
-/* Turns vectors of any metric into points of one Euclidean space, and points into 8-bit codes.
+/* Turns vectors into points that are simple to compare, and points into 8-bit codes.
  *
- *   euclidean   the vector itself, times a power of two that keeps its squares in range
- *   angular     the unit vector, less the centre of the rows
- *   ip          x / |x|^2, where x is the row less the centre. This inversion draws the long rows,
- *               which win inner products, into the middle of a graph. A query stays a direction.
+ *   euclidean   the vector, times a power of two that keeps its squares in range
+ *   angular     the unit vector less the centre of the rows, since distance then ranks as angle
+ *               does. A zero vector is void: it is lifted by 1 along an extra axis, which puts it
+ *               at a right angle's distance from all others
+ *   ip          a row as for euclidean but less the centre, which moves all of a query's products
+ *               alike; a query as a unit vector
  *   hamming     the bits are the code, and there is no point
  *
- * A row without a direction is void: it is lifted by 1 along an extra axis, which puts it at the
- * right distance from every query. Each code has a scale of its own, so no vector is ever out of
- * range. Bytes, and floats that hold bytes, are their own code. */
+ * Each code has a scale of its own, so no vector is ever out of range. Bytes, and floats that hold
+ * bytes, are their own code and need no stored point. */
 #ifndef COMMON_QUANTIZER_H
 #define COMMON_QUANTIZER_H
 
@@ -41,7 +42,7 @@ typedef struct {
     uint8_t *code;
     float *point;
     code_factors factors;
-    bool is_direction; /* A query of the metric ip */
+
 } encoding;
 
 /* Measures a sample of the rows. These two return false if memory is short. */
@@ -58,10 +59,13 @@ static inline bool quantizer_is_exact(const quantizer *self, code_factors factor
     return self->element != ANN_F32 || (self->holds_bytes && factors.scale == 1);
 }
 
+/* Makes it a unit vector, unless it is zero. */
+void encoding_normalize(encoding *self, const quantizer *shape, bool with_point);
+
 void quantizer_restore(const quantizer *self, const uint8_t *code, float scale, float *point);
 
 static inline bool quantizer_can_lift(const quantizer *self) {
-    return self->metric == ANN_ANGULAR || self->metric == ANN_IP;
+    return self->metric == ANN_ANGULAR;
 }
 
 static inline bool quantizer_is_void(const quantizer *self, const float *point) {

@@ -63,13 +63,15 @@ void linkers_destroy(linker *all) {
 /* Whether codes are too coarse to tell the probe's nearest neighbours apart. */
 static bool is_blurred(const walker *self) {
     const beam *found = &self->beam;
-    if (found->count == 0) {
+    if (self->probe.is_precise || found->count == 0) {
         return false;
     }
+    if (self->index->settings.metric == ANN_IP) {
+        return walker_is_blurred(self, 0); /* A product has no zero to be near to */
+    }
     candidate near = found->items[found->count > TELLING_PLACE ? TELLING_PLACE : found->count - 1];
-    return !self->probe.is_precise &&
-           TELLING_RATIO * code_store_margin(&self->index->store, &self->probe, near) >
-               candidate_distance(near);
+    return TELLING_RATIO * code_store_margin(&self->index->store, &self->probe, near) >
+           candidate_distance(near);
 }
 
 static void fill_pool(linker *self) {
@@ -112,7 +114,9 @@ static void drop_covered(linker *self, uint32_t link, size_t first) {
     self->pool_count = kept;
 }
 
-/* The paper's heuristic. Returns how many links it left at the head of `pool_rows`. */
+/* The paper's heuristic. For ip, where probes are directions, it comes to comparing angles, so
+ * that one long row does not cover all others. Returns how many links it left at the head of
+ * `pool_rows`. */
 static size_t choose(linker *self, size_t most) {
     for (size_t chosen = 1; chosen < most && chosen < self->pool_count; chosen++) {
         drop_covered(self, self->pool_rows[chosen - 1], chosen);
@@ -146,7 +150,8 @@ static void add_link(linker *self, const graph_layer *layer, uint32_t from, uint
     pthread_mutex_unlock(lock);
 }
 
-/* Writes the node's own lists. Returns false if that must be done again, on points. */
+/* Writes the node's own lists, which in the bottom layer may take 2M links at once where the paper
+ * allows M. Returns false if that must be done again, on points. */
 static bool link_outwards(linker *self, uint32_t node, uint32_t entry, unsigned top) {
     walker *finder = &self->walker;
     walker_descend(finder, entry, top, build_width(self->index));
@@ -157,7 +162,7 @@ static bool link_outwards(linker *self, uint32_t node, uint32_t entry, unsigned 
         }
         fill_pool(self);
         const graph_layer *layer = &self->index->graph.layers[level];
-        graph_write(layer, node, self->pool_rows, choose(self, self->index->settings.degree));
+        graph_write(layer, node, self->pool_rows, choose(self, layer->degree));
     }
     return true;
 }
@@ -241,7 +246,25 @@ static void pool_detours(linker *self, const graph_layer *layer, uint32_t node,
     pool_trail(self, node, found);
 }
 
-/* The other links stay. Choosing among all would thin the list out, and cost recall. */
+/* Appends links from the pool until there are `wanted`: first those that no other covers, then the
+ * nearest, or churn would thin the graph out. Returns the new count. */
+static size_t refill(linker *self, uint32_t *links, size_t count, size_t wanted) {
+    uint32_t nearest[MOST_LINKS];
+    size_t spare = self->pool_count < wanted - count ? self->pool_count : wanted - count;
+    memcpy(nearest, self->pool_rows, spare * sizeof *nearest);
+    for (size_t i = 0; i < count && self->pool_count > 0; i++) {
+        drop_covered(self, links[i], 0);
+    }
+    size_t chosen = choose(self, wanted - count);
+    memcpy(links + count, self->pool_rows, chosen * sizeof *links);
+    count += chosen;
+    for (size_t i = 0; i < spare && count < wanted; i++) {
+        links[count] = nearest[i];
+        count += !contains(links, count, nearest[i]);
+    }
+    return count;
+}
+
 static void bypass(linker *self, const graph_layer *layer, uint32_t node) {
     uint32_t old[MOST_LINKS], links[MOST_LINKS];
     size_t count = graph_read(layer, node, old);
@@ -250,16 +273,10 @@ static void bypass(linker *self, const graph_layer *layer, uint32_t node) {
         links[kept] = old[i];
         kept += !is_doomed(self->index, old[i]);
     }
-    if (kept == count) {
-        return;
+    if (kept < count) {
+        pool_detours(self, layer, node, old, count);
+        graph_write(layer, node, links, refill(self, links, kept, count));
     }
-    pool_detours(self, layer, node, old, count);
-    for (size_t i = 0; i < kept && self->pool_count > 0; i++) {
-        drop_covered(self, links[i], 0);
-    }
-    size_t added = choose(self, count - kept);
-    memcpy(links + kept, self->pool_rows, added * sizeof *links);
-    graph_write(layer, node, links, kept + added);
 }
 
 static void bypass_chunk(void *context, size_t begin, size_t end, unsigned thread) {
@@ -279,10 +296,14 @@ void linkers_bypass_doomed(linker *all) {
     parallel_for(index->settings.threads, index->row_count, LISTS_PER_CHUNK, bypass_chunk, all);
 }
 
-/* A walk in the bottom layer alone finds only nodes that the entry reaches. */
-static void link_from_reached(linker *self, uint32_t node) {
+static bool has_room(const graph_layer *layer, uint32_t node) {
+    return graph_follow(graph_list(layer, node) + layer->degree - 1) == NO_ROW;
+}
+
+/* The nearest node with room for a link, or NO_ROW. A walk in the bottom layer alone finds only
+ * nodes that the entry reaches. */
+static uint32_t find_host(linker *self, uint32_t node) {
     const graph *links = &self->index->graph;
-    const graph_layer *layer = &links->layers[0];
     walker *finder = &self->walker;
     bool is_precise = false;
     do {
@@ -292,10 +313,22 @@ static void link_from_reached(linker *self, uint32_t node) {
     } while ((is_precise = is_blurred(finder)));
     for (size_t place = 0; place < finder->beam.count; place++) {
         uint32_t near = candidate_row(finder->beam.items[place]);
-        if (graph_follow(graph_list(layer, near) + layer->degree - 1) == NO_ROW) {
-            add_link(self, layer, near, node);
-            return;
+        if (has_room(&links->layers[0], near)) {
+            return near;
         }
+    }
+    return NO_ROW;
+}
+
+/* Where all near nodes are full, a far one is better than none. */
+static void rescue(linker *self, uint32_t node, const uint32_t *reached, size_t count) {
+    const graph_layer *layer = &self->index->graph.layers[0];
+    uint32_t host = find_host(self, node);
+    for (size_t place = count; host == NO_ROW && place-- > 0;) {
+        host = has_room(layer, reached[place]) ? reached[place] : NO_ROW;
+    }
+    if (host != NO_ROW) {
+        add_link(self, layer, host, node);
     }
 }
 
@@ -306,8 +339,9 @@ void linkers_rescue(linker *all) {
         index->graph.entry != NO_ROW) {
         walker_flood(&reached, index->graph.entry);
         for (uint32_t row = 0; row < index->row_count; row++) {
+            size_t count = reached.seen_count;
             if (note_of(index, row)->role == ROW_NODE && walker_flood(&reached, row)) {
-                link_from_reached(all, row);
+                rescue(all, row, reached.trail, count);
             }
         }
     }

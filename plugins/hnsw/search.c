@@ -10,8 +10,7 @@
 
 enum {
     SCAN_SPARE = 32,    /* A scan keeps twice k and this many more */
-    TELLING_COUNT = 5,  /* The spread of fewer distances is chance */
-    WALK_TO_SCAN = 2,   /* What a row costs a walk, in rows of a scan */
+    WALK_TO_SCAN = 3,   /* What a row costs a walk, in rows of a scan */
     ROWS_PER_PLACE = 8, /* A walk scores at least this many for each place in its beam */
 };
 
@@ -59,7 +58,7 @@ static size_t scan_width(const hnsw *index, const hnsw_query *query) {
 static size_t walk_budget(const hnsw *index, const hnsw_query *query) {
     size_t width = walk_width(index, query);
     if (!query->filter) {
-        return width < index->row_count ? SIZE_MAX : 0;
+        return width + SCAN_SPARE < index->row_count ? SIZE_MAX : 0;
     }
     const column_index *column = &index->columns[query->filter->column];
     size_t passing = column_index_estimate(column, query->filter->below);
@@ -87,17 +86,6 @@ static bool walk(walker *self, const hnsw_query *query) {
         return false;
     }
     return self->beam.count == width;
-}
-
-/* Whether the codes' error could span the beam from place `first` to its end. */
-static bool is_blurred(const walker *self, size_t first) {
-    const beam *found = &self->beam;
-    if (found->count < found->width || found->count < first + TELLING_COUNT) {
-        return false;
-    }
-    candidate last = found->items[found->count - 1];
-    return code_store_margin(&self->index->store, &self->probe, last) >
-           candidate_distance(last) - candidate_distance(found->items[first]);
 }
 
 /* Lists the rows of the beam that may be among the nearest k. */
@@ -154,7 +142,7 @@ static size_t answer(hnsw_client *client, const hnsw_query *query, bool with_twi
 static bool answer_by_walk(hnsw_client *client, const hnsw_query *query, ann_id *ids) {
     walker *self = &client->walker;
     bool found = walk(self, query);
-    if (found && is_blurred(self, 0)) {
+    if (found && walker_is_blurred(self, 0)) {
         self->probe.is_precise = true;
         found = walk(self, query);
     }
@@ -185,9 +173,9 @@ static void answer_by_scan(hnsw_client *client, const hnsw_query *query, ann_id 
     walker *self = &client->walker;
     size_t found = 0, count = 0;
     do {
-        self->probe.is_precise = false;
+        probe_set_precision(&self->probe, &self->index->store, false);
         scan(self, query);
-        if (is_blurred(self, query->k - 1)) {
+        if (self->beam.count == self->beam.width && walker_is_blurred(self, query->k - 1)) {
             self->probe.is_precise = true;
             scan(self, query);
         }

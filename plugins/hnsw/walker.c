@@ -1,9 +1,10 @@
-/* Walks the graph as a pipeline: the codes of one node's neighbours are on their way from memory
- * while those of the node before are scored. */
+/* Walks the graph as a pipeline: while one node's neighbours are scored, the codes of the next
+ * one's neighbours and the links of a third are on their way from memory. */
 #include "hnsw/walker.h"
 
 #include <stdlib.h>
 
+enum { TELLING_COUNT = 5 }; /* The spread of fewer distances is chance */
 enum { WORD_BITS = 64, BATCH = 64, SCAN_BATCH = 16, FLOOD_AHEAD = 8 };
 
 bool walker_init(walker *self, const hnsw *index) {
@@ -116,12 +117,14 @@ static void prefetch_links(const graph_layer *layer, const candidate *nodes, siz
 void walker_walk(walker *self, unsigned level, size_t window) {
     const graph_layer *layer = &self->index->graph.layers[level];
     beam_clear_marks(&self->beam);
+    uint32_t next = NO_ROW;
     for (;;) {
         size_t fetched = self->seen_count;
-        uint32_t node = beam_expand(&self->beam, window);
+        uint32_t node = next;
+        next = beam_expand(&self->beam, window);
         if (node != NO_ROW) {
             fetch_neighbours(self, layer, node);
-        } else if (self->scored_count == fetched) {
+        } else if (next == NO_ROW && self->scored_count == fetched) {
             return;
         }
         while (self->scored_count < fetched) {
@@ -202,4 +205,14 @@ void walker_scan(walker *self, size_t total, bool skips_removed) {
         }
         fetched += ahead;
     }
+}
+
+bool walker_is_blurred(const walker *self, size_t first) {
+    const beam *found = &self->beam;
+    if (self->probe.is_precise || found->count < first + TELLING_COUNT) {
+        return false;
+    }
+    candidate last = found->items[found->count - 1];
+    return code_store_margin(&self->index->store, &self->probe, last) >
+           candidate_distance(last) - candidate_distance(found->items[first]);
 }

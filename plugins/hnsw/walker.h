@@ -41,4 +41,7 @@ bool walker_walk_admitted(walker *self, const ann_filter *filter, size_t budget)
 /* Merges into the beam the rows that the caller has put in the emptied trail. */
 void walker_scan(walker *self, size_t total, bool skips_removed);
 
+/* Whether the codes' error could span the beam from place `first` to its end. */
+bool walker_is_blurred(const walker *self, size_t first);
+
 #endif

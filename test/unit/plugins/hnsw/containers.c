@@ -1,0 +1,94 @@
+/* The heap, table, column index and arena that the index is made of. */
+#include "common/column_index.h"
+#include "common/row_table.h"
+#include "unit.h"
+
+enum { COUNT = 211 };
+
+static uint32_t scrambled(uint32_t number) {
+    return number * 89 % COUNT;
+}
+
+START_TEST(a_heap_gives_the_nearest_first) {
+    candidate items[COUNT];
+    candidate_heap heap = {items, 0};
+    for (uint32_t i = 0; i < COUNT; i++) {
+        candidate_heap_push(&heap, candidate_make((float)scrambled(i) - 100, scrambled(i)));
+    }
+    for (uint32_t row = 0; row < COUNT; row++) {
+        ck_assert_uint_eq(candidate_row(candidate_heap_pop(&heap)), row);
+    }
+}
+
+static bool holds(const row_table *table, uint32_t key, uint32_t row) {
+    size_t cursor = 0;
+    uint32_t found = 0;
+    do {
+        found = row_table_next(table, key, &cursor);
+    } while (found != row && found != NO_ROW);
+    return found == row;
+}
+
+START_TEST(a_table_grows_and_forgets_only_what_is_removed) {
+    row_table table = {0};
+    for (uint32_t row = 0; row < COUNT; row++) {
+        ck_assert(row_table_reserve(&table, row + 1));
+        row_table_add(&table, row / 5, row);
+    }
+    bool removed[COUNT] = {0};
+    for (uint32_t i = 0; i < COUNT; i++) {
+        row_table_remove(&table, scrambled(i) / 5, scrambled(i));
+        removed[scrambled(i)] = true;
+        size_t wrong = 0;
+        for (uint32_t row = 0; row < COUNT; row++) {
+            wrong += holds(&table, row / 5, row) == removed[row];
+        }
+        ck_assert_uint_eq(wrong, 0);
+    }
+    row_table_free(&table);
+}
+
+static bool is_even(const void *context, uint32_t row) {
+    return row % 2 == 0;
+}
+
+START_TEST(a_column_lists_its_sorted_rows_and_its_tail) {
+    column_index column = {0};
+    ck_assert(column_index_reserve(&column, COUNT));
+    for (uint32_t i = 0; i < COUNT; i++) {
+        if (is_even(NULL, scrambled(i)) || i < 100) {
+            column_index_add(&column, (int64_t)scrambled(i) - 100, scrambled(i));
+        }
+        if (i == 50 || i == 150) {
+            column_index_tidy(&column, is_even, NULL);
+        }
+    }
+    uint32_t rows[COUNT];
+    ck_assert_uint_eq(column_index_list(&column, 0, rows), 50);
+    column_index_tidy(&column, is_even, NULL);
+    ck_assert_uint_eq(column_index_estimate(&column, 0), 50);
+    ck_assert_uint_eq(column_index_list(&column, 0, rows), 50);
+    for (size_t i = 0; i < 50; i++) {
+        ck_assert_uint_eq(rows[i], 2 * i);
+    }
+    column_index_free(&column);
+}
+
+START_TEST(an_arena_keeps_its_contents_and_survives_a_refusal) {
+    enum { LARGE = 5 << 20 };
+    arena memory = {0};
+    ck_assert(arena_reserve(&memory, 10));
+    ((char *)memory.data)[9] = 1;
+    ck_assert(arena_reserve(&memory, LARGE));
+    ck_assert(!arena_reserve(&memory, SIZE_MAX / 2));
+    ck_assert_int_eq(((char *)memory.data)[9], 1);
+    ck_assert_int_eq(((char *)memory.data)[LARGE - 1], 0);
+    arena_free(&memory);
+}
+
+UNIT_CASE(containers) {
+    tcase_add_test(tests, a_heap_gives_the_nearest_first);
+    tcase_add_test(tests, a_table_grows_and_forgets_only_what_is_removed);
+    tcase_add_test(tests, a_column_lists_its_sorted_rows_and_its_tail);
+    tcase_add_test(tests, an_arena_keeps_its_contents_and_survives_a_refusal);
+}

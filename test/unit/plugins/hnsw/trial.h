@@ -1,0 +1,46 @@
+/* An index beside the rows that it should hold, so that any answer can be judged. */
+#ifndef TEST_HNSW_TRIAL_H
+#define TEST_HNSW_TRIAL_H
+
+#include "plugins/driver.h"
+#include "plugins/sample.h"
+
+enum { SPREAD_COLUMN, CLUSTERED_COLUMN, COLUMN_COUNT };
+
+/* What is left 0 takes a default. */
+typedef struct {
+    uint32_t metric;
+    uint64_t fitted_count; /* The rest can be inserted later */
+    uint32_t threads;
+    int64_t degree;
+} trial_plan;
+
+typedef struct {
+    ann_vectors vectors;
+    ann_id *ids;                    /* ANN_NO_ID while the row is not in the index */
+    int64_t *columns[COLUMN_COUNT]; /* The row's number modulo 100, and its first value */
+    uint64_t ids_given;
+    ann_value items[2], arguments;
+    driver *driver;
+} trial;
+
+/* Takes the vectors over. */
+trial *trial_build(ann_vectors vectors, trial_plan plan);
+void trial_destroy(trial *self);
+
+void trial_set_ef(trial *self, int64_t ef);
+
+/* Both write in batches. Rows come under new ids. */
+void trial_insert(trial *self, uint64_t first, uint64_t count);
+void trial_remove(trial *self, uint64_t first, uint64_t count);
+
+/* Counts ties as hits. Fails the test on an answer that is short, out of order, or holds an id that
+ * is repeated, absent or filtered out. */
+double trial_recall(const trial *self, const ann_vectors *queries, uint32_t k,
+                    const ann_filter *filter);
+
+/* Since ef was last set. */
+uint64_t trial_distance_count(const trial *self);
+uint64_t trial_bytes(const trial *self);
+
+#endif
