@@ -1,0 +1,132 @@
+/* Cuts an address into its fields. */
+#include "common/engine/address.h"
+
+#include <ann/sdk.h>
+#include <ctype.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+/* Ends `text` at the first separator, and gives what follows; or NULL. */
+static char *split(char *text, int separator) {
+    char *found = strchr(text, separator);
+    if (found) {
+        *found++ = '\0';
+    }
+    return found;
+}
+
+/* Undoes %XX in place. Empty text becomes NULL. */
+static const char *decode(char *text) {
+    if (!text || !*text) {
+        return NULL;
+    }
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        bool escaped =
+            *from == '%' && isxdigit((unsigned char)from[1]) && isxdigit((unsigned char)from[2]);
+        *to++ = escaped ? (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from;
+        from += escaped ? 2 : 0;
+    }
+    *to = '\0';
+    return text;
+}
+
+static bool read_port(const char *text, engine_address *address) {
+    char *end = NULL;
+    unsigned long port = strtoul(text, &end, 10);
+    address->port = (unsigned)port;
+    return !*end && port >= 1 && port <= UINT16_MAX;
+}
+
+static bool read_pair(char *key, engine_address *address) {
+    const struct {
+        const char *key, **field;
+    } fields[] = {
+        {"host", &address->host},         {"socket", &address->socket},
+        {"user", &address->user},         {"password", &address->password},
+        {"database", &address->database}, {"dbname", &address->database},
+    };
+    char *value = split(key, '=');
+    for (size_t i = 0; value && i < ANN_COUNT(fields); i++) {
+        if (strcmp(key, fields[i].key) == 0) {
+            *fields[i].field = decode(value);
+            return true;
+        }
+    }
+    return value && strcmp(key, "port") == 0 && read_port(value, address);
+}
+
+static bool read_pairs(char *text, const char *separators, engine_address *address) {
+    for (char *pair; (pair = strsep(&text, separators));) {
+        if (*pair && !read_pair(pair, address)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_location(char *text, engine_address *address) {
+    char *pairs = split(text, '?');
+    address->database = decode(split(text, '/'));
+    char *host = split(text, '@');
+    if (host) {
+        address->password = decode(split(text, ':'));
+        address->user = decode(text);
+    }
+    host = host ? host : text;
+    /* An IPv6 address stands in brackets. */
+    char *after_bracket = *host == '[' ? split(++host, ']') : NULL;
+    const char *port = split(after_bracket ? after_bracket : host, ':');
+    address->host = decode(host);
+    return (!port || read_port(port, address)) && read_pairs(pairs, "&", address);
+}
+
+static bool is_pairs(const char *text) {
+    return text[strcspn(text, "=:/?")] == '=';
+}
+
+static bool read_any(char *text, const char *const *schemes, engine_address *address) {
+    if (*text == '/') {
+        address->socket = text;
+        return true;
+    }
+    if (is_pairs(text)) {
+        return read_pairs(text, " ", address);
+    }
+    char *mark = strstr(text, "://");
+    if (!mark) {
+        return read_location(text, address);
+    }
+    *mark = '\0';
+    while (*schemes && strcmp(*schemes, text) != 0) {
+        schemes++;
+    }
+    return *schemes && read_location(mark + strlen("://"), address);
+}
+
+ann_status engine_address_check(const char *text, ann_message *error) {
+    bool is_location = *text != '/' && !is_pairs(text);
+    const char *mark = strstr(text, "://");
+    const char *location = mark ? mark + strlen("://") : text;
+    const char *last = strrchr(location, '@');
+    if (is_location && last && last != strpbrk(location, "@/?")) {
+        return ann_fail(error, ANN_FAILED,
+                        "--option server is ambiguous: write @, / and ? in a name or password as "
+                        "%%40, %%2F and %%3F");
+    }
+    return ANN_OK;
+}
+
+ann_status engine_address_parse(const char *text, const char *const *schemes,
+                                engine_address *address, ann_message *error) {
+    *address = (engine_address){0};
+    engine_append(&address->storage, "%s", text);
+    if (!read_any(address->storage.text, schemes, address) ||
+        (!address->host && !address->socket)) {
+        return ann_fail(error, ANN_FAILED,
+                        "--option server takes %s://USER@HOST:PORT/DATABASE, the path of a socket, "
+                        "or pairs such as 'socket=PATH user=NAME database=NAME'",
+                        schemes[0]);
+    }
+    return ANN_OK;
+}

@@ -1,0 +1,53 @@
+/* How to find and run a private MariaDB. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "mariadb/mariadb.h"
+
+static bool accept_program(const char *program, const char *banner, engine_text *version) {
+    const char *mark = strstr(banner, " Ver ");
+    char server[128];
+    if (!mark || sscanf(mark, " Ver %127s", server) != 1) {
+        return false;
+    }
+    engine_append(version, "MariaDB %s", server);
+    return engine_release(server) >= MARIA_OLDEST_RELEASE;
+}
+
+static void initialize(const char *program, engine_command *command) {
+    engine_text script = engine_sibling(program, "../scripts/mariadb-install-db");
+    if (access(script.text, X_OK) != 0) {
+        script = engine_sibling(program, "../bin/mariadb-install-db");
+    }
+    engine_command_extend(command, (const char *[]){script.text, "--no-defaults", NULL});
+    engine_command_add(command, "--basedir=%s", engine_sibling(program, "..").text);
+    /* --force does without looking up the machine's name. */
+    engine_command_extend(command, (const char *[]){"--datadir=./data", "--tmpdir=.", "--force",
+                                                    "--auth-root-authentication-method=normal",
+                                                    "--innodb-log-file-size=4M", "--debug-no-sync",
+                                                    "--innodb-flush-log-at-trx-commit=0", NULL});
+}
+
+static void serve(const ann_value *settings, engine_command *command) {
+    engine_command_add(command, "--no-defaults");
+    for (uint32_t i = 0; i < settings->count; i++) {
+        const ann_value *setting = &settings->as.items[i];
+        engine_command_add(command, "--%s=%s", setting->key,
+                           engine_setting_text(setting, "ON", "OFF").text);
+    }
+    /* Last, so that no profile overrides them. The server works in `data`. */
+    engine_command_extend(command, (const char *[]){"--datadir=./data", "--tmpdir=.",
+                                                    "--socket=../socket", "--skip-networking",
+                                                    geteuid() == 0 ? "--user=root" : NULL, NULL});
+}
+
+const engine_recipe maria_recipe = {
+    .program = "mariadbd",
+    .usual_folders = "{/usr/local/{mysql,mariadb}/bin,/usr/local/sbin,/usr/sbin}",
+    .packages = "mariadb-server",
+    .variables = {"MYSQL", "MARIADB"},
+    .stop_signal = SIGKILL, /* One process, whose files are thrown away */
+    .accept = accept_program,
+    .initialize = initialize,
+    .serve = serve,
+};

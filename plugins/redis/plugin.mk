@@ -1,0 +1,3 @@
+redis_HEADER := hiredis/hiredis.h
+redis_PACKAGE := libhiredis-dev
+redis_LIBRARIES := -lhiredis
