@@ -22,9 +22,12 @@ static const annb_key_rule share_keys[] = {
 };
 
 static bool replace_defaults(const annb_yaml *file, const ann_value *arguments, uint64_t role,
-                             ann_value *parameters, GError **error) {
+                             bool is_variant, ann_value *parameters, GError **error) {
     ANNB_EACH(argument, arguments) {
         ann_value *parameter = (ann_value *)annb_binding_find(parameters, role, argument->key);
+        if (!parameter && is_variant) {
+            continue;
+        }
         if (!parameter) {
             return annb_shape_refuse(file, argument, error, "'%s' is not among the plugin's %s",
                                      argument->key, arguments->key);
@@ -38,8 +41,8 @@ static bool replace_defaults(const annb_yaml *file, const ann_value *arguments, 
     return true;
 }
 
-bool annb_profile_load(const char *path, annb_profile profile, ann_value *parameters,
-                       ann_value *data, GError **error) {
+bool annb_profile_load(const char *path, annb_profile profile, bool is_variant,
+                       ann_value *parameters, ann_value *data, GError **error) {
     g_autoptr(annb_yaml) file = annb_yaml_load(path, error);
     if (!file || !annb_shape_check(file, &file->root, profiles, "profile", error)) {
         return false;
@@ -52,8 +55,10 @@ bool annb_profile_load(const char *path, annb_profile profile, ann_value *parame
     }
     *data = annb_value_copy(chosen);
     return valid &&
-           replace_defaults(file, ann_find(chosen, "args"), ANN_FOR_BUILD, parameters, error) &&
-           replace_defaults(file, ann_find(chosen, "query_args"), ANN_FOR_QUERY, parameters, error);
+           replace_defaults(file, ann_find(chosen, "args"), ANN_FOR_BUILD, is_variant, parameters,
+                            error) &&
+           replace_defaults(file, ann_find(chosen, "query_args"), ANN_FOR_QUERY, is_variant,
+                            parameters, error);
 }
 
 ann_value annb_profile_settings(const ann_value *data, uint64_t memory_bytes, uint32_t cpus) {

@@ -141,6 +141,7 @@ static bool load_profile(annb_algorithm *algorithm, GError **error) {
     for (size_t i = !ann_find(&plugin->definition, "plugin"); i < ANN_COUNT(paths); i++) {
         if (g_file_test(paths[i], G_FILE_TEST_EXISTS)) {
             return annb_profile_load(paths[i], algorithm->profile,
+                                     ann_find(&plugin->definition, "family") != NULL,
                                      (ann_value *)ann_find(&plugin->description, "parameters"),
                                      &algorithm->profile_data, error);
         }
