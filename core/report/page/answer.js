@@ -1,0 +1,128 @@
+// The rankings at the recall floors, and what the ranked points cost. annb-host computed them.
+/* global element, card, choice, format, known, groupBy, report, view, colourOf, seriesName */
+/* global table, figure, track, pointColumns */
+/* exported answers, floorBars, costs */
+
+const floorName = floor => `Recall ≥ ${floor.floor.toFixed(2)}`;
+const isLeading = entry => known(entry.qps) && entry.standing !== "slower";
+
+function cautions(entries) {
+  const flags = [...new Set(entries.flatMap(entry => entry.flags || []))];
+  return [
+    entries.filter(entry => entry.caveat).map(entry => element("p.warning", {}, `${entry.series}: ${entry.caveat}.`)),
+    flags.length > 0 && element("p.warning", {}, `Rests on flagged points: ${flags.join(", ")}`),
+  ];
+}
+
+function answer(floor) {
+  const [first] = floor.entries;
+  const leaders = floor.entries.filter(isLeading);
+  const made = element("div.card", {},
+    element("p.label", {}, floorName(floor)),
+    element("h3", {}, floor.headline),
+    leaders.slice(0, 3).map(entry => [
+      element("p.speed", {}, element("b", {}, `${format.number(entry.qps)} QPS`),
+        element("span.soft", {}, ` at recall ${format.recall(entry.recall)}`)),
+      element("p.soft", {}, `${leaders.length > 1 ? entry.series : ""} ${entry.label}`),
+    ]),
+    element("p.verdict", {}, floor.verdict),
+    cautions(floor.entries.filter((entry, i) => i < 3 && (i < 2 || isLeading(entry)))));
+  if (leaders.length === 1) {
+    made.style.setProperty("--colour", colourOf(report.styles[first.series]));
+  }
+  return made;
+}
+
+// A league of one has no ranking to tell, unless it is all there is.
+function answers(comparison) {
+  const contested = comparison.leagues.filter(league => league.floors[0].entries.length > 1);
+  return (contested.length > 0 ? contested : comparison.leagues).map(league => [
+    element("h4", {}, `${league.name}: who is fastest`),
+    element("div.thirds.answers", {}, league.floors.map(answer)),
+    league.crossings.length > 0 &&
+      element("p.soft.crossings", {}, element("b", {}, "Where curves cross: "), league.crossings.join(" ")),
+  ]);
+}
+
+function entryDetails(entry) {
+  return [
+    `${entry.label} at recall ${format.recall(entry.recall)}`,
+    `At the floor itself: ${format.number(entry.at_floor)} QPS`,
+    known(entry.low) && `95% interval: ${format.number(entry.low)} to ${format.number(entry.high)}`,
+    known(entry.ratio_low) &&
+      `The first is ${format.ratio(entry.ratio_low)} to ${format.ratio(entry.ratio_high)} as fast`,
+    entry.caveat,
+  ].filter(line => line).join("\n");
+}
+
+function entryBar(entry, most) {
+  const style = report.styles[entry.series];
+  if (!known(entry.qps)) {
+    const best = known(entry.recall) ? `reaches ${format.recall(entry.recall)}` : "no ranked point";
+    return element("div.entry", {}, element("p", {}, seriesName(entry.series), element("span.soft", {}, best)),
+      track(style, most));
+  }
+  const standing = entry.standing === "slower" ? `${format.ratio(entry.ratio)} slower` : entry.standing;
+  return element("div.entry", {title: entryDetails(entry)},
+    element("p", {}, seriesName(entry.series), standing !== "alone" && element("span.soft", {}, standing),
+      element("b", {}, format.number(entry.qps) + (entry.caveat ? "†" : ""))),
+    track(style, most, ["bar", 0, entry.qps], ["interval", entry.low, entry.high], ["level", entry.at_floor]));
+}
+
+function leagueBars(league, isNamed) {
+  const entries = league.floors.flatMap(floor => floor.entries);
+  const most = Math.max(...entries.map(entry => Math.max(entry.at_floor || 0, entry.high || 0)));
+  return [
+    isNamed && element("h4", {}, league.name),
+    element("div.thirds", {}, league.floors.map(floor => element("div.floor", {},
+      element("p.label", {}, floorName(floor)), floor.entries.map(entry => entryBar(entry, most))))),
+  ];
+}
+
+function floorBars(comparison) {
+  const entries = comparison.leagues.flatMap(league => league.floors).flatMap(floor => floor.entries);
+  const caveats = groupBy(entries.filter(entry => entry.caveat), entry => entry.caveat)
+    .map(alike => `† ${[...new Set(alike.map(entry => entry.series))].join(", ")}: ${alike[0].caveat}.`);
+  return card("floors", "QPS at the three floors",
+    "A bar is the fastest measured point at or above the floor. The tick under it is the speed " +
+    "interpolated at the floor itself, on which ratios rest, and the line is its 95% interval." +
+    (comparison.leagues.length > 1 ? " Each group has its own scale." : ""),
+    comparison.leagues.map(league => leagueBars(league, comparison.leagues.length > 1)),
+    caveats.map(caveat => element("p.soft", {}, caveat)));
+}
+
+function costTables(comparison) {
+  const points = comparison.leagues.flatMap(league => league.floors[view.floor].entries)
+    .filter(entry => known(entry.point)).map(entry => comparison.points[entry.point]);
+  const size = (bytes, point) => format.bytes(bytes) + (point.index_bytes_source === "plugin" ? "*" : "");
+  const barred = (title, field, show) => figure(title, field, show, true);
+  if (points.length === 0) {
+    return element("p.soft", {}, "No series reaches this recall.");
+  }
+  return [
+    element("h4", {}, "Build, size and memory"),
+    table("costs", [...pointColumns, figure("Recall", "recall", format.recall),
+      barred("Build (s)", "build_s"), barred("Index size", "index_bytes", size),
+      {...barred("On disk", "disk_bytes", format.bytes), value: point => point.disk_bytes || null},
+      barred("Peak memory", "peak_bytes", format.bytes)], points),
+    points.some(point => point.index_bytes_source === "plugin") &&
+      element("p.soft", {}, "* The plugin's own figure, which is above the measured growth in memory."),
+    element("h4", {}, "Latency, and queries with poor recall"),
+    table("latency", [pointColumns[0], figure("Recall", "recall", format.recall),
+      barred("Median (ms)", "p50_ms"), barred("p95 (ms)", "p95_ms"), barred("p99 (ms)", "p99_ms"),
+      barred("p99.9 (ms)", "p999_ms"), barred("Queries under recall 0.5", "poor_share", format.percent)], points),
+  ];
+}
+
+function costs(comparison) {
+  const tables = element("div", {}, costTables(comparison));
+  const choose = floor => {
+    view.floor = floor;
+    tables.replaceChildren(element("div", {}, costTables(comparison)));
+  };
+  return card("costs", "What that speed costs",
+    "For each series, its fastest point at or above the floor. Less is better.",
+    element("div.controls", {},
+      choice("floor", "Floor", comparison.leagues[0].floors.map(floorName), view.floor, choose)),
+    tables);
+}

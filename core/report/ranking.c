@@ -1,0 +1,169 @@
+/* Orders a league's curves, and judges each against the first. */
+#include "report/ranking.h"
+
+#include <math.h>
+
+#include "report/estimate.h"
+#include "report/format.h"
+#include "report/groups.h"
+#include "report/verdict.h"
+
+/* Passes that follow each other miss what changes from one process or minute to the next, so a
+ * lead under this is a tie however narrow its interval. */
+static const double LEAST_LEAD = 1.05;
+static const double LEAST_LEAD_WITHOUT_INTERVAL = 1.5;
+static const double MARGINAL_SHARE = 0.025;
+/* In a larger league only changes of the lead are told. */
+enum { MOST_CURVES_CROSSED = 4 };
+
+static double measured_speed(const annb_estimate *estimate) {
+    return estimate->record ? ann_real(estimate->record, "qps") : 0;
+}
+
+static int fastest_first(const void *one, const void *other) {
+    double difference = measured_speed(*(annb_estimate *const *)other) -
+                        measured_speed(*(annb_estimate *const *)one);
+    return (difference > 0) - (difference < 0);
+}
+
+static void put_known(ann_value *entry, const char *key, double number) {
+    if (isfinite(number)) {
+        annb_put_real(entry, key, number);
+    }
+}
+
+static const char *judge(const annb_estimate *first, const annb_estimate *own, ann_value *entry) {
+    double ratio = first->speed / own->speed;
+    annb_interval interval = first->has_rounds && own->has_rounds
+                                 ? annb_bootstrap_interval(&first->rounds, &own->rounds)
+                                 : (annb_interval){NAN, NAN};
+    put_known(entry, "ratio", ratio);
+    put_known(entry, "ratio_low", interval.low);
+    put_known(entry, "ratio_high", interval.high);
+    if (isnan(interval.low)) {
+        return ratio >= LEAST_LEAD_WITHOUT_INTERVAL ? "slower" : "undecided";
+    }
+    if (interval.low > 1 && ratio >= LEAST_LEAD) {
+        return "slower";
+    }
+    /* Slower as measured but faster as interpolated: the grids decide, and not the indexes. */
+    return interval.high < 1 && 1 / ratio >= LEAST_LEAD ? "undecided" : "tie";
+}
+
+static const char *caveat(const annb_estimate *estimate, double floor) {
+    annb_frontier frontier = annb_curve_frontier(estimate->curve);
+    if (estimate->has_rounds && annb_bootstrap_missing(&estimate->rounds) > MARGINAL_SHARE) {
+        return "barely reaches this recall, and might not with other queries";
+    }
+    bool has_cheaper = false;
+    for (guint i = 0; i < estimate->curve->points->len; i++) {
+        has_cheaper |= annb_frontier_reaches(floor, frontier.points[i].recall);
+    }
+    return has_cheaper || annb_frontier_reaches(ann_real(estimate->record, "recall"), 1)
+               ? NULL
+               : "no setting was measured below this recall, so it may be able to go faster";
+}
+
+static ann_value describe_entry(const annb_estimate *first, const annb_estimate *own,
+                                double floor) {
+    ann_value entry = annb_value_map();
+    annb_frontier frontier = annb_curve_frontier(own->curve);
+    annb_put_copy(&entry, "series", ann_find(own->curve->first, "series"));
+    if (!own->record) {
+        annb_put_text(&entry, "standing", "not reached");
+        put_known(&entry, "recall", frontier.count ? frontier.points[0].recall : NAN);
+        return entry;
+    }
+    static const char *const copied[] = {"file", "recall", "qps", "flags"};
+    for (size_t i = 0; i < ANN_COUNT(copied); i++) {
+        annb_put_copy(&entry, copied[i], ann_find(own->record, copied[i]));
+    }
+    annb_value_put(&entry, "label", annb_format_label(own->record));
+    put_known(&entry, "at_floor", own->speed);
+    if (own->has_rounds) {
+        annb_interval interval = annb_bootstrap_interval(&own->rounds, NULL);
+        put_known(&entry, "low", interval.low);
+        put_known(&entry, "high", interval.high);
+    }
+    annb_put_text(&entry, "caveat", caveat(own, floor));
+    annb_put_text(&entry, "standing", own == first ? "alone" : judge(first, own, &entry));
+    return entry;
+}
+
+static ann_value rank(const GPtrArray *curves, double floor) {
+    g_autoptr(GPtrArray) estimates = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < curves->len; i++) {
+        g_ptr_array_add(estimates, g_new(annb_estimate, 1));
+        annb_estimate_make(estimates->pdata[i], curves->pdata[i], floor);
+    }
+    g_ptr_array_sort(estimates, fastest_first);
+    ann_value ranking = annb_value_map();
+    annb_put_real(&ranking, "floor", floor);
+    ann_value *entries = annb_value_put(&ranking, "entries", annb_value_list());
+    for (guint i = 0; i < estimates->len; i++) {
+        annb_value_append(entries, describe_entry(estimates->pdata[0], estimates->pdata[i], floor));
+    }
+    annb_verdict_put(&ranking);
+    return ranking;
+}
+
+static bool is_outrun(const GPtrArray *curves, guint one, guint other, double recall) {
+    double speed = annb_interpolation_speed(annb_curve_frontier(curves->pdata[one]), recall);
+    for (guint i = 0; i < curves->len; i++) {
+        if (i != one && i != other &&
+            annb_interpolation_speed(annb_curve_frontier(curves->pdata[i]), recall) > speed) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_crossings(ann_value *sentences, const GPtrArray *curves, guint one, guint other) {
+    const annb_curve *pair[] = {curves->pdata[one], curves->pdata[other]};
+    g_autofree annb_crossing *found =
+        g_new(annb_crossing, pair[0]->frontier_count + pair[1]->frontier_count);
+    size_t count = annb_interpolation_crossings(annb_curve_frontier(pair[0]),
+                                                annb_curve_frontier(pair[1]), LEAST_LEAD, found);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (curves->len <= MOST_CURVES_CROSSED || !is_outrun(curves, one, other, found[i].recall)) {
+            g_string_append_printf(text, "%s%s overtakes %s near recall %.*f",
+                                   text->len ? "; " : "",
+                                   ann_text(pair[!found[i].first_leads_above]->first, "series"),
+                                   ann_text(pair[found[i].first_leads_above]->first, "series"),
+                                   found[i].recall > 0.995 ? 4 : 3, found[i].recall);
+        }
+    }
+    if (text->len > 0) {
+        annb_value_append(sentences, annb_value_text(g_string_append_c(text, '.')->str));
+    }
+}
+
+static ann_value describe_league(const GPtrArray *curves) {
+    g_autofree char *name = annb_groups_league(((const annb_curve *)curves->pdata[0])->first);
+    ann_value league = annb_value_map();
+    annb_put_text(&league, "name", name);
+    ann_value *floors = annb_value_put(&league, "floors", annb_value_list());
+    for (size_t i = 0; i < ANN_COUNT(annb_recall_floors); i++) {
+        annb_value_append(floors, rank(curves, annb_recall_floors[i]));
+    }
+    ann_value *crossings = annb_value_put(&league, "crossings", annb_value_list());
+    for (guint one = 0; one < curves->len; one++) {
+        for (guint other = one + 1; other < curves->len; other++) {
+            add_crossings(crossings, curves, one, other);
+        }
+    }
+    return league;
+}
+
+ann_value annb_ranking_make(const GPtrArray *comparison) {
+    ann_value described = annb_value_list();
+    g_autoptr(GPtrArray) leagues = annb_groups_leagues(comparison);
+    for (guint i = 0; i < leagues->len; i++) {
+        g_autoptr(GPtrArray) curves = annb_curves_find(leagues->pdata[i], annb_axes_main());
+        if (curves->len > 0) {
+            annb_value_append(&described, describe_league(curves));
+        }
+    }
+    return described;
+}

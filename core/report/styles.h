@@ -1,0 +1,15 @@
+/* One colour and marker for each algorithm, the same on the page and in plots. */
+#ifndef ANNB_REPORT_STYLES_H
+#define ANNB_REPORT_STYLES_H
+
+#include "base/error.h"
+#include "base/value.h"
+
+/* Markers are a circle, square, triangle, diamond, inverted triangle, cross and plus. */
+enum { ANNB_MARKERS = 7, ANNB_DASHES = 5 };
+
+/* A map from each series to its `light` and `dark` colours, `marker` and `dash`. Dashes tell apart
+ * the series of one algorithm. `records` holds pointers to fields. */
+ann_value annb_styles_make(const GPtrArray *records);
+
+#endif

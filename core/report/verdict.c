@@ -1,0 +1,88 @@
+/* Chooses the sentence that claims no more than the entries show. */
+#include "report/verdict.h"
+
+#include <glib.h>
+
+#include "report/format.h"
+
+enum { MOST_NAMED = 3 };
+
+static bool stands(const ann_value *entry, const char *standing) {
+    return annb_value_is_text(ann_find(entry, "standing"), standing);
+}
+
+/* Among the entries after the first, the one of this standing that is fastest at the floor. */
+static const ann_value *closest(const ann_value *entries, const char *standing) {
+    const ann_value *found = NULL;
+    ANNB_EACH(entry, entries) {
+        if (entry != entries->as.items && stands(entry, standing) &&
+            (!found || ann_real(entry, "ratio") < ann_real(found, "ratio"))) {
+            found = entry;
+        }
+    }
+    return found;
+}
+
+static void name_leaders(GString *text, const ann_value *entries) {
+    unsigned count = 0;
+    ANNB_EACH(entry, entries) {
+        if (!stands(entry, "slower") && !stands(entry, "not reached") && count++ < MOST_NAMED) {
+            g_string_append_printf(text, "%s%s", count > 1 ? ", " : "", ann_text(entry, "series"));
+        }
+    }
+    if (count > MOST_NAMED) {
+        g_string_append_printf(text, " and %u more", count - MOST_NAMED);
+    }
+}
+
+static void tell_ratio(GString *text, const ann_value *first, const ann_value *other) {
+    int decimals = ann_real(other, "ratio") < 10 ? 2 : 1;
+    g_autofree char *own_speed = annb_format_number(ann_real(first, "at_floor"));
+    g_autofree char *other_speed = annb_format_number(ann_real(other, "at_floor"));
+    g_string_append_printf(
+        text, "Interpolated at this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
+        ann_text(first, "series"), decimals, ann_real(other, "ratio"), ann_text(other, "series"),
+        own_speed, other_speed);
+    if (ann_find(other, "ratio_low")) {
+        g_string_append_printf(text, "(95%% interval %.*f× to %.*f×).", decimals,
+                               ann_real(other, "ratio_low"), decimals,
+                               ann_real(other, "ratio_high"));
+    } else {
+        g_string_append(text, "(no interval: that needs two or more passes).");
+    }
+}
+
+/* Gives the first entry's standing. */
+static const char *tell(const ann_value *entries, GString *headline, GString *verdict) {
+    const ann_value *first = entries->as.items;
+    const ann_value *undecided = closest(entries, "undecided");
+    const ann_value *level = undecided ? undecided : closest(entries, "tie");
+    const ann_value *rival = level ? level : closest(entries, "slower");
+    if (stands(first, "not reached")) {
+        g_string_append(headline, "Not reached");
+        g_string_append(verdict, "No ranked point has this recall.");
+        return "not reached";
+    }
+    g_string_append(headline, undecided ? "Undecided: " : level ? "Tie: " : "");
+    name_leaders(headline, entries);
+    if (!rival) {
+        g_string_append(verdict, entries->count > 1 ? "No other reaches this recall."
+                                                    : "There is no other to compare it with.");
+        return "alone";
+    }
+    tell_ratio(verdict, first, rival);
+    if (undecided && ann_find(undecided, "ratio_low")) {
+        g_string_append(verdict, " The measured points are in the other order: measure settings "
+                                 "closer to this recall.");
+    }
+    return undecided ? "undecided" : level ? "tie" : "fastest";
+}
+
+void annb_verdict_put(ann_value *ranking) {
+    const ann_value *entries = ann_find(ranking, "entries");
+    g_autoptr(GString) headline = g_string_new(NULL);
+    g_autoptr(GString) verdict = g_string_new(NULL);
+    annb_put_text((ann_value *)entries->as.items, "standing", tell(entries, headline, verdict));
+    annb_put_text(ranking, "headline", headline->str);
+    annb_put_text(ranking, "verdict", verdict->str);
+}

@@ -1,0 +1,10 @@
+/* One floor's ranking in words. */
+#ifndef ANNB_REPORT_VERDICT_H
+#define ANNB_REPORT_VERDICT_H
+
+#include "base/value.h"
+
+/* Puts `headline` and `verdict`, and the first entry's standing, from the other entries'. */
+void annb_verdict_put(ann_value *ranking);
+
+#endif

@@ -1,0 +1,18 @@
+/* Result files that ann-benchmarks wrote, as records. For one thread at a time. */
+#ifndef ANNB_RESULTS_FOREIGN_H
+#define ANNB_RESULTS_FOREIGN_H
+
+#include "results/record.h"
+
+/* Whether this is such a file, and none of ours. */
+bool annb_foreign_recognize(const char *path);
+
+/* The figures that the file holds. `recall` stays null, and ann-benchmarks' own recalls are those
+ * that its tools have cached in the file, if any. */
+bool annb_foreign_read(const char *path, ann_value *fields, GError **error);
+
+/* Scores the imported ones among `records` against those of their datasets that lie in `datasets`,
+ * a folder or NULL for the usual one. It fetches nothing, and says on stderr what it lacks. */
+void annb_foreign_score(const GPtrArray *records, const char *datasets);
+
+#endif

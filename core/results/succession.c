@@ -1,0 +1,52 @@
+/* Finds the newest record of each group, and marks those that differ from it. */
+#include "results/succession.h"
+
+#include "results/archive.h"
+#include "results/keys.h"
+
+static char *series_key(const ann_value *fields) {
+    g_autofree char *conditions = annb_keys_conditions(fields);
+    g_autofree char *series = ANNB_KEY(fields, "series", "profile", "server", "build_mode");
+    return g_strconcat(conditions, series, NULL);
+}
+
+/* A filtered run has another curve than a plain one, and must not take the plain one's searches
+ * with it. */
+static char *workload_key(const ann_value *fields) {
+    g_autofree char *series = series_key(fields);
+    return g_strconcat(series, ann_text(fields, "workload"), NULL);
+}
+
+static int newest_first(const void *one, const void *other) {
+    return g_strcmp0(ann_text(*(const ann_value *const *)other, "measured_at"),
+                     ann_text(*(const ann_value *const *)one, "measured_at"));
+}
+
+/* Within each group, only records whose `field` equals the newest one's stay current. */
+static void keep_newest(const GPtrArray *sorted, char *(*group_of)(const ann_value *),
+                        const char *field) {
+    g_autoptr(GHashTable) newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 0; i < sorted->len; i++) {
+        ann_value *fields = sorted->pdata[i];
+        if (!annb_archive_is_current(fields)) {
+            continue;
+        }
+        g_autofree char *group = group_of(fields);
+        g_autofree char *own = ANNB_KEY(fields, field);
+        const char *kept = g_hash_table_lookup(newest, group);
+        if (!kept) {
+            g_hash_table_insert(newest, g_steal_pointer(&group), g_steal_pointer(&own));
+        } else if (strcmp(kept, own) != 0) {
+            annb_put_boolean(fields, "superseded", true);
+        }
+    }
+}
+
+void annb_succession_mark(const GPtrArray *records) {
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_ptr_array_extend(sorted, (GPtrArray *)records, NULL, NULL);
+    g_ptr_array_sort(sorted, newest_first);
+    keep_newest(sorted, series_key, "plugin");
+    keep_newest(sorted, workload_key, "curve");
+    keep_newest(sorted, annb_keys_point, "file");
+}
