@@ -177,6 +177,9 @@ static int run(const annb_request *request, annb_selection *selection, GError **
                            : skipped            ? "all that was selected is skipped"
                                                 : "what was selected has no builds");
     }
+    if (!annb_sweep_prepare(bench, jobs, error)) {
+        return ANNB_FAILURE;
+    }
     annb_auto_value manifest = annb_provenance_manifest(bench, selection);
     if (!annb_manifest_save(&manifest, settings->results, error)) {
         return ANNB_FAILURE;

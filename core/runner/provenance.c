@@ -50,6 +50,14 @@ static ann_value describe_dataset(const annb_dataset *dataset) {
     return description;
 }
 
+static ann_value describe_truth(const annb_truth *truth) {
+    ann_value description = annb_value_map();
+    annb_put_integer(&description, "queries_searched_exactly", (int64_t)truth->searched_count);
+    annb_put_integer(&description, "shipped_depth_compared", truth->shipped_depth);
+    annb_put_text(&description, "shipped_fault", truth->shipped_fault);
+    return description;
+}
+
 static ann_value describe_plugins(const annb_selection *selection) {
     ann_value plugins = annb_value_map();
     for (guint i = 0; i < selection->algorithms->len; i++) {
@@ -87,6 +95,9 @@ ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection
     ann_value manifest = annb_manifest_new();
     annb_value_put(&manifest, "command_line", command_without_secrets(selection));
     annb_value_put(&manifest, "dataset", describe_dataset(bench->dataset));
+    if (bench->truth) {
+        annb_value_put(&manifest, "truth", describe_truth(bench->truth));
+    }
     annb_value_put(&manifest, "plugins", describe_plugins(selection));
     annb_value_put(&manifest, "limits", describe_limits(bench));
     annb_value_put(&manifest, "servers", annb_value_map());

@@ -33,12 +33,9 @@ static void *supervise(void *context) {
     return error;
 }
 
-static bool prepare(annb_bench *bench, const GPtrArray *jobs, annb_progress *progress,
-                    GError **error) {
+bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error) {
     for (guint i = 0; i < jobs->len; i++) {
         const annb_job *job = jobs->pdata[i];
-        progress->steps[ANNB_STEP_BUILD].total += job->pending > 0;
-        progress->steps[ANNB_STEP_POINT].total += job->pending;
         for (guint j = 0; j < job->points->len; j++) {
             const annb_point *point = &g_array_index(job->points, annb_point, j);
             if (!point->was_stored && !point->unsupported &&
@@ -50,12 +47,14 @@ static bool prepare(annb_bench *bench, const GPtrArray *jobs, annb_progress *pro
     return true;
 }
 
-bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
+bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
                     GError **error) {
     guint count = bench->settings->parallelism;
     sweep shared = {.run = {bench, store, manifest, .progress.workers = count}, .jobs = jobs};
-    if (!prepare(bench, jobs, &shared.run.progress, error)) {
-        return false;
+    for (guint i = 0; i < jobs->len; i++) {
+        size_t pending = ((const annb_job *)jobs->pdata[i])->pending;
+        shared.run.progress.steps[ANNB_STEP_BUILD].total += pending > 0;
+        shared.run.progress.steps[ANNB_STEP_POINT].total += pending;
     }
     annb_interrupt_defer(true);
     g_autofree lane *lanes = g_new(lane, count);

@@ -4,8 +4,11 @@
 
 #include "runner/plan.h"
 
+/* Gets the truth and the vectors for every point that is still to be measured. */
+bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error);
+
 /* Leaves each point's record in the plan. On an error, those that were finished are there. */
-bool annb_sweep_run(annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
+bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
                     GError **error);
 
 #endif

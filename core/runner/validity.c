@@ -10,7 +10,9 @@
 static const double TICK_NOISE_SECONDS = 0.05;
 static const double LOAD_ON_OUR_CORES = 0.1;
 static const double LOAD_ON_THE_MACHINE = 0.25;
-static const double PASS_SPREAD = 1.15;
+static const double MEDIAN_OVER_BEST = 1.15;
+/* One slow pass is noise up to here. Beyond it, later passes may be living off the first. */
+static const double WORST_OVER_BEST = 3;
 static const double SHORTEST_JUDGED_PASS_SECONDS = 0.01;
 static const double NEAR_LIMIT = 0.9;
 
@@ -55,7 +57,8 @@ double annb_validity_since(const annb_session *session, const annb_load_mark *ma
 
 void annb_validity_check_passes(const double *seconds, size_t count, annb_record *record) {
     double median = annb_percentile_of_sorted(seconds, count, 0.5);
-    if (median > SHORTEST_JUDGED_PASS_SECONDS && median > PASS_SPREAD * seconds[0]) {
+    if (median > MAX(SHORTEST_JUDGED_PASS_SECONDS, MEDIAN_OVER_BEST * seconds[0]) ||
+        seconds[count - 1] > MAX(SHORTEST_JUDGED_PASS_SECONDS, WORST_OVER_BEST * seconds[0])) {
         annb_record_flag(record, "passes_disagree",
                          "the best of %zu passes took %.3g s, the median %.3g s, the worst %.3g s",
                          count, seconds[0], median, seconds[count - 1]);

@@ -9,7 +9,7 @@ def main() -> None:
     targets = Targets()
     for name in REAL_SETS:
         for threads in (1, 2):
-            options = ("--threads", threads, "--count", 100, "--runs", 2)
+            options = ("--threads", threads, "--count", 100, "--runs", 3)
             (ours,) = records("--plugin", "exact", "--dataset", dataset(name), "--batch", *options)
             command = [PEER_PYTHON, ROOT / "test/bench/faiss_flat.py", dataset(name), *options]
             peer = json.loads(timed(command, env=peer_environment())[1])
