@@ -1,0 +1,110 @@
+"""Imports the class that a definition names, and says which code will run."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import importlib
+import importlib.metadata
+import importlib.util
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+# Stands for the folder of definitions, so that configs/faiss does not hide the library faiss.
+DEFINITIONS = "annb_definitions"
+
+
+class Unavailable(Exception):
+    """The class cannot run here, for a reason that needs no traceback."""
+
+
+def mount(folder: Path) -> str:
+    package = types.ModuleType(DEFINITIONS)
+    package.__path__ = [str(folder.parent)]
+    sys.modules[DEFINITIONS] = package
+    return f"{DEFINITIONS}.{folder.name}.module"
+
+
+def locate(name: str, folder: Path) -> str:
+    """Makes the module importable, and gives the name to import."""
+    parts = name.split(".")
+    for root in folder.parents if len(parts) > 1 else ():
+        if root.joinpath(*parts, "module.py").is_file():
+            sys.path.insert(0, str(root))
+            return f"{name}.module"
+    for candidate in (folder.parent / parts[-1], folder):
+        if (candidate / "module.py").is_file():
+            return mount(candidate)
+    raise FileNotFoundError(f"the module '{name}' has no module.py in or above {folder}")
+
+
+def load(definition: dict[str, Any]) -> tuple[Any, str]:
+    """The class, and the version of all that it runs."""
+    name = locate(definition["module"], Path(definition["folder"]))
+    package = name.partition(".")[0]
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if (error.name or package).partition(".")[0] == package:
+            raise
+        raise Unavailable(
+            f"the library '{error.name}' is not installed for {sys.executable}; "
+            "run `make peers`, or give --option python=PATH"
+        ) from error
+    return getattr(module, definition["constructor"]), describe_sources(package)
+
+
+def imported_names(source: bytes) -> Iterator[str]:
+    """The top-level packages that a source imports, in its functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def describe_by_file(name: str) -> Iterator[str]:
+    """A library that no installer recorded, such as one built by hand, is known by its content."""
+    specification = importlib.util.find_spec(name)
+    origin = specification.origin if specification and specification.has_location else None
+    if origin and not is_standard(Path(origin)):
+        version = getattr(sys.modules.get(name), "__version__", "")
+        yield f"{name} {version}#{short_hash(Path(origin).read_bytes())}"
+
+
+def is_standard(path: Path) -> bool:
+    is_added = {"site-packages", "dist-packages"} & set(path.parts)
+    return Path(ast.__file__).parent in path.parents and not is_added
+
+
+def describe_libraries(names: set[str]) -> list[str]:
+    versions = set()
+    unrecorded = set(names)
+    for distribution in importlib.metadata.distributions():
+        listed = distribution.read_text("RECORD") or distribution.read_text("top_level.txt")
+        lines = f"\n{listed}\n"
+        provided = {name for name in names if any(f"\n{name}{end}" in lines for end in "/.\n")}
+        if provided:
+            versions.add(f"{distribution.metadata['Name']} {distribution.version}")
+            unrecorded -= provided
+    return sorted(versions.union(*map(describe_by_file, unrecorded)))
+
+
+def describe_sources(package: str) -> str:
+    """Covers each file of the module's own package that was imported, such as its base class."""
+    own = [sys.modules[name] for name in sorted(sys.modules) if name.partition(".")[0] == package]
+    paths = [Path(path) for module in own if (path := getattr(module, "__file__", None))]
+    sources = [path.read_bytes() for path in paths if path.suffix == ".py"]
+    names = {name for source in sources for name in imported_names(source)}
+    libraries = describe_libraries((names | {"numpy"}) - {package})
+    content = b"".join(path.read_bytes() for path in paths)
+    return ", ".join(
+        [*libraries, f"Python {sys.version.split()[0]}", f"module {short_hash(content)}"]
+    )
