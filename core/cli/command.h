@@ -9,6 +9,10 @@
 int annb_command_run(int argc, char **argv, GError **error);
 int annb_command_dataset(int argc, char **argv, GError **error);
 int annb_command_import(int argc, char **argv, GError **error);
+int annb_command_plugin(int argc, char **argv, GError **error);
+int annb_command_report(int argc, char **argv, GError **error);
+int annb_command_plot(int argc, char **argv, GError **error);
+int annb_command_export(int argc, char **argv, GError **error);
 
 /* A line for each of them, for --help. */
 char *annb_command_list(void);

@@ -15,6 +15,10 @@ static const struct {
 } commands[] = {
     {"run", annb_command_run, "measure recall against speed (the default)"},
     {"dataset", annb_command_dataset, "list, fetch, import and verify datasets"},
+    {"plugin", annb_command_plugin, "list, describe, start and check plugins"},
+    {"report", annb_command_report, "write one HTML page about a results folder"},
+    {"plot", annb_command_plot, "draw results as an SVG, PNG or PDF file"},
+    {"export", annb_command_export, "write results as CSV, JSON Lines or Markdown"},
 };
 
 char *annb_command_list(void) {

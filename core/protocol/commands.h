@@ -17,7 +17,9 @@
  *              reader_cpus, turns and a window's keys
  *   explain    queries, k, filter                          -> index_used, plan
  *   repair                                                 -> seconds
- *   destroy */
+ *   destroy
+ *   guard      fault; once, after `load`
+ *   heap                                                   -> allocated_bytes */
 #ifndef ANNB_PROTOCOL_COMMANDS_H
 #define ANNB_PROTOCOL_COMMANDS_H
 
@@ -33,6 +35,16 @@ enum { ANNB_SIGNAL_STATUS = 128 };
 
 /* Rows in one call of `insert` or `remove`. */
 enum { ANNB_WRITE_BATCH = 500 };
+
+/* What a message holds until the plugin fills it. */
+#define ANNB_NO_CAUSE "the plugin gave no cause"
+
+/* After `guard`, the worker notes here what its last segmentation fault was due to. */
+enum { ANNB_FAULT_UNKNOWN, ANNB_FAULT_KEPT_ROWS, ANNB_FAULT_READ_ONLY };
+typedef struct {
+    uint32_t kind;
+    uint32_t probe; /* The worker's scratch space */
+} annb_fault;
 
 /* One for each query of a pass, in nanoseconds. */
 typedef struct {

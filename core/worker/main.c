@@ -16,7 +16,8 @@ static const struct {
     {"pass", annb_worker_pass},       {"window", annb_worker_window},
     {"write", annb_worker_write},     {"repair", annb_worker_repair},
     {"destroy", annb_worker_destroy}, {"serve", annb_worker_serve},
-    {"explain", annb_worker_explain},
+    {"explain", annb_worker_explain}, {"guard", annb_worker_guard},
+    {"heap", annb_worker_heap},
 };
 
 static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value *reply,
@@ -41,7 +42,7 @@ static bool serve(annb_worker *worker) {
         return false;
     }
     annb_auto_message reply = {.body = annb_value_map()};
-    ann_message error = {"the plugin gave no cause"};
+    ann_message error = {ANNB_NO_CAUSE};
     ann_status status = dispatch(worker, &command, &reply.body, &error);
     annb_put_integer(&reply.body, "status", status);
     if (status != ANN_OK) {

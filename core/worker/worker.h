@@ -32,7 +32,8 @@ typedef ann_status annb_worker_command(annb_worker *worker, annb_message *comman
                                        ann_message *error);
 annb_worker_command annb_worker_load, annb_worker_build, annb_worker_size, annb_worker_configure,
     annb_worker_pass, annb_worker_window, annb_worker_write, annb_worker_repair,
-    annb_worker_destroy, annb_worker_serve, annb_worker_explain;
+    annb_worker_destroy, annb_worker_serve, annb_worker_explain, annb_worker_guard,
+    annb_worker_heap;
 
 /* Fills `setup` from a `serve` or `build` command, whichever comes first. */
 void annb_worker_take_setup(annb_worker *worker, const annb_message *command);

@@ -243,9 +243,8 @@ static ann_value make_finding(const outcome *self, const char *excuse) {
 
 /* Why a check does not apply, or NULL. */
 static const char *find_excuse(annb_subject *subject, const check *wanted, bool basics_hold) {
-    const annb_algorithm *algorithm = annb_subject_facet(subject, subject->first_metric)->algorithm;
-    bool searches =
-        !annb_value_is_text(ann_find(&algorithm->plugin->description, "family"), "none");
+    const ann_value *family = ann_find(&annb_subject_plugin(subject)->description, "family");
+    bool searches = !annb_value_is_text(family, "none");
     return !metrics_with(subject, wanted->capability)  ? "it does not claim this"
            : !basics_hold                              ? "mend the failure above first"
            : !searches && !(wanted->traits & UNJUDGED) ? "its family is 'none': it does not search"

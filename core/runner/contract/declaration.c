@@ -40,9 +40,7 @@ static bool check_parameters(const ann_value *parameters, GError **error) {
 }
 
 bool annb_check_declaration(annb_trial *trial, GError **error) {
-    annb_subject *subject = trial->subject;
-    const ann_value *description =
-        &annb_subject_facet(subject, subject->first_metric)->algorithm->plugin->description;
+    const ann_value *description = &annb_subject_plugin(trial->subject)->description;
     for (uint32_t metric = 1; metric < 1U << ANNB_METRIC_COUNT; metric <<= 1) {
         if ((ann_integer(description, "metrics") & metric) &&
             !(ann_integer(description, "elements") & annb_subject_elements_of(metric))) {

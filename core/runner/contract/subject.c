@@ -58,7 +58,7 @@ bool annb_subject_open(annb_subject *subject, const annb_settings *settings, GEr
         }
     }
     if (!subject->first_metric) {
-        return annb_refuse(error, "the plugin cannot be checked: %s", obstacle);
+        return annb_refuse(error, "the plugin cannot run: %s", obstacle);
     }
     g_autoptr(GPtrArray) builds =
         annb_subject_builds(subject, subject->first_metric, ANN_F32, 1, error);

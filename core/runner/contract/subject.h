@@ -29,6 +29,11 @@ static inline annb_facet *annb_subject_facet(annb_subject *subject, uint32_t met
     return &subject->facets[__builtin_ctz(metric)];
 }
 
+/* As it describes itself for its first metric. */
+static inline const annb_plugin *annb_subject_plugin(annb_subject *subject) {
+    return annb_subject_facet(subject, subject->first_metric)->algorithm->plugin;
+}
+
 /* The elements that go with a metric. */
 uint32_t annb_subject_elements_of(uint32_t metric);
 
