@@ -1,0 +1,3 @@
+flann_HEADER := flann/flann.h
+flann_PACKAGE := libflann-dev
+flann_LIBRARIES := -lflann
