@@ -109,6 +109,7 @@ def describe(definition: dict[str, Any], options: dict[str, str]) -> SimpleNames
     has = functools.partial(hasattr, constructor)
     return SimpleNamespace(
         version=version,
+        instruction_set=getattr(constructor, "instruction_set", ""),
         metrics=sum(METRICS[name] for name in getattr(constructor, "supported_metrics", METRICS)),
         elements=sum(chosen.elements),
         prepares=has("prepare_query") or has("prepare_batch_query"),

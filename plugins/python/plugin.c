@@ -98,6 +98,9 @@ static void adopt_traits(PyObject *traits, ann_description *description) {
     static ann_message version;
     bridge_text(cpython.PyObject_GetAttrString(traits, "version"), &version);
     description->version = version.text;
+    static ann_message instructions;
+    bridge_text(cpython.PyObject_GetAttrString(traits, "instruction_set"), &instructions);
+    description->instruction_set = *instructions.text ? instructions.text : NULL;
     description->metrics = trait(traits, "metrics");
     description->elements = trait(traits, "elements");
     description->capabilities = list_capabilities(traits);

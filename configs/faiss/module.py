@@ -1,0 +1,149 @@
+"""faiss: a flat scan, IVF, IVF-PQ with fast scan, and HNSW, all with filters."""
+
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+from ..adapter import Array, BatchAdapter, count_lists
+
+# The wheel's OpenBLAS falls back to SSE on CPUs newer than itself, and chooses as it loads.
+CPU_FEATURES = Path("/proc/cpuinfo").read_text().split()
+if "avx2" in CPU_FEATURES:
+    KERNELS = "SkylakeX" if "avx512vl" in CPU_FEATURES else "Haswell"
+    os.environ.setdefault("OPENBLAS_CORETYPE", KERNELS)
+
+import faiss  # noqa: E402
+from faiss import swig_ptr  # noqa: E402
+
+LOWEST = numpy.iinfo(numpy.int64).min
+
+
+class Faiss(BatchAdapter):
+    supports_concurrent_queries = True
+
+    def __init__(self, metric: str, *arguments: Any) -> None:
+        super().__init__(metric, *arguments)
+        self.columns: list[Any] = []
+
+    def create(self, rows: Array, recipe: str) -> None:
+        metric = faiss.METRIC_L2 if self.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
+        self.index: Any = faiss.index_factory(rows.shape[1], recipe, metric)
+
+    def fill(self, rows: Array) -> None:
+        faiss.omp_set_num_threads(self.build_threads)
+        self.index.train(rows)
+        self.index.add(rows)
+        faiss.omp_set_num_threads(1)
+
+    def make_parameters(self, selector: Any) -> Any:
+        return faiss.SearchParameters(sel=selector)
+
+    def refresh(self) -> None:
+        """Follows each change of the query arguments."""
+        self.parameters = self.make_parameters(None)
+        self.filters: dict[tuple[int, int], tuple[Any, Any, Any]] = {}
+
+    def query(self, vector: Array, k: int, parameters: Any = None) -> Array:
+        # Index.search does the same after checks that cost as much as a short search.
+        distances, ids = numpy.empty(k, numpy.float32), numpy.empty(k, numpy.int64)
+        self.index.search_c(
+            1,
+            swig_ptr(vector),
+            k,
+            swig_ptr(distances),
+            swig_ptr(ids),
+            parameters or self.parameters,
+        )
+        return ids
+
+    def search_all(self, queries: Array, k: int) -> Any:
+        faiss.omp_set_num_threads(self.batch_threads)
+        _, ids = self.index.search(queries, k, params=self.parameters)
+        faiss.omp_set_num_threads(1)
+        return ids
+
+    def add_columns(self, columns: list[Array]) -> None:
+        self.columns = self.columns or [faiss.MaybeOwnedVectorInt64() for _ in columns]
+        for stored, added in zip(self.columns, columns, strict=True):
+            start = stored.size()
+            stored.resize(start + len(added))
+            faiss.rev_swig_ptr(stored.data(), stored.size())[start:] = added
+
+    def filtered_query(self, vector: Array, k: int, column: int, below: int) -> Array:
+        """The selector looks up each candidate's value, so nothing is computed for other rows."""
+        key = (threading.get_ident(), column)
+        if key not in self.filters:
+            passing = faiss.IDSelectorRange(LOWEST, below)
+            selector = faiss.IDSelectorTranslated(self.columns[column], passing)
+            self.filters[key] = (passing, selector, self.make_parameters(selector))
+        passing, _, parameters = self.filters[key]
+        passing.imax = below
+        return self.query(vector, k, parameters)
+
+
+class Flat(Faiss):
+    def build(self, rows: Array) -> None:
+        self.create(rows, "Flat")
+        self.fill(rows)
+
+    def tune(self) -> None:
+        self.refresh()
+
+
+class IVF(Faiss):
+    def build(self, rows: Array, lists_per_root: float = 2) -> None:
+        self.create(rows, f"IVF{count_lists(rows, lists_per_root)},Flat")
+        self.fill(rows)
+        self.added = len(rows)
+
+    def tune(self, nprobe: int = 16) -> None:
+        self.nprobe = nprobe
+        self.refresh()
+
+    def make_parameters(self, selector: Any) -> Any:
+        return faiss.SearchParametersIVF(sel=selector, nprobe=self.nprobe)
+
+    def insert(self, rows: Array) -> None:
+        faiss.omp_set_num_threads(self.build_threads)
+        self.index.add_with_ids(self.scaled(rows), self.added + numpy.arange(len(rows)))
+        faiss.omp_set_num_threads(1)
+        self.added += len(rows)
+
+    def remove(self, positions: Array) -> None:
+        self.index.remove_ids(positions)
+
+
+class IVFPQFastScan(Faiss):
+    def build(self, rows: Array, lists_per_root: float = 2, dimensions_per_code: int = 2) -> None:
+        codes = -(-rows.shape[1] // dimensions_per_code)
+        width = codes * dimensions_per_code
+        padding = f"Pad{width}," if width > rows.shape[1] else ""
+        self.create(rows, f"{padding}IVF{count_lists(rows, lists_per_root)},PQ{codes}x4fs,RFlat")
+        self.fill(rows)
+
+    def tune(self, nprobe: int = 16, k_factor: float = 10) -> None:
+        self.nprobe, self.k_factor = nprobe, k_factor
+        self.refresh()
+
+    def make_parameters(self, selector: Any) -> Any:
+        scan = faiss.SearchParametersIVF(sel=selector, nprobe=self.nprobe)
+        return faiss.IndexRefineSearchParameters(base_index_params=scan, k_factor=self.k_factor)
+
+
+class HNSW(Faiss):
+    def build(
+        self, rows: Array, M: int = 16, efConstruction: int = 200, storage: str = "Flat"
+    ) -> None:
+        self.create(rows, f"HNSW{M},{storage}")
+        self.index.hnsw.efConstruction = efConstruction
+        self.fill(rows)
+
+    def tune(self, ef: int = 40) -> None:
+        self.ef = ef
+        self.refresh()
+
+    def make_parameters(self, selector: Any) -> Any:
+        return faiss.SearchParametersHNSW(sel=selector, efSearch=self.ef)

@@ -1,0 +1,30 @@
+float:
+  any:
+  - name: milvus-lite
+    module: milvus
+    constructor: MilvusLite
+    family: hnsw
+    effort: ef
+    base_args: ['@metric']
+    disabled: false
+    run_groups:
+      graph:
+        args:
+          M: [8, 16, 32]
+          efConstruction: 200
+        query_args:
+          ef: [10, 20, 40, 80, 160, 320, 800]
+  - name: milvus
+    module: milvus
+    constructor: MilvusServer
+    family: hnsw
+    effort: ef
+    base_args: ['@metric']
+    disabled: false
+    run_groups:
+      graph:
+        args:
+          M: [8, 16, 32]
+          efConstruction: 200
+        query_args:
+          ef: [10, 20, 40, 80, 160, 320, 800]

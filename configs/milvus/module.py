@@ -1,0 +1,120 @@
+"""Milvus with an HNSW index, through pymilvus: Lite in this process, or a server by address."""
+
+import tempfile
+import uuid
+from typing import Any
+
+# Imported here, Lite's engine and the faiss under it are part of the version and not of the index.
+import faiss  # noqa: F401
+import milvus_lite.adapter.grpc.server  # noqa: F401
+from pymilvus import DataType, MilvusClient
+
+from ..adapter import Array, BatchAdapter
+
+METRICS = {"euclidean": "L2", "angular": "COSINE", "ip": "IP"}
+# Milvus limits the size of a message, and the number of queries in one.
+MESSAGE_BYTES = 16 << 20
+MOST_QUERIES = 4096
+
+
+class Milvus(BatchAdapter):
+    needs_unit_rows = False
+    client: Any
+
+    def __init__(self, metric: str, *arguments: Any) -> None:
+        super().__init__(metric, *arguments)
+        self.collection = f"annb_{uuid.uuid4().hex}"
+        self.columns: list[Array] = []
+        self.added = 0
+
+    def add_columns(self, columns: list[Array]) -> None:
+        self.columns = columns
+
+    def create_collection(self, dimension: int) -> None:
+        schema = MilvusClient.create_schema(auto_id=False)
+        schema.add_field("id", DataType.INT64, is_primary=True)
+        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=dimension)
+        for column in range(len(self.columns)):
+            schema.add_field(f"column{column}", DataType.INT64)
+        # A query sees this client's own writes, and waits for nothing else.
+        self.client.create_collection(self.collection, schema=schema, consistency_level="Session")
+
+    def build(self, rows: Array, M: int = 16, efConstruction: int = 200) -> None:
+        self.create_collection(rows.shape[1])
+        self.insert(rows)
+        self.client.flush(self.collection)
+        indexes = MilvusClient.prepare_index_params()
+        settings = {"M": M, "efConstruction": efConstruction}
+        indexes.add_index("vector", "HNSW", metric_type=METRICS[self.metric], params=settings)
+        self.client.create_index(self.collection, indexes)
+        self.client.load_collection(self.collection)
+        self.row_bytes = rows[0].nbytes + 8 * M
+
+    def insert(self, rows: Array) -> None:
+        fields: dict[str, Any] = {
+            f"column{i}": values.tolist() for i, values in enumerate(self.columns)
+        }
+        fields["id"] = range(self.added, self.added + len(rows))
+        step = max(1, MESSAGE_BYTES // (rows[0].nbytes + 16 * len(fields)))
+        for first in range(0, len(rows), step):
+            entities = [
+                {"vector": row, **{name: values[i] for name, values in fields.items()}}
+                for i, row in enumerate(rows[first : first + step].tolist(), first)
+            ]
+            self.client.insert(self.collection, entities)
+        self.added += len(rows)
+        self.columns = []
+
+    def remove(self, positions: Array) -> None:
+        self.client.delete(self.collection, ids=positions.tolist())
+
+    def tune(self, ef: int = 40) -> None:
+        self.ef = ef
+
+    def search(self, queries: Array, k: int, condition: str = "") -> list[list[int]]:
+        settings = {"metric_type": METRICS[self.metric], "params": {"ef": max(self.ef, k)}}
+        answers = self.client.search(
+            self.collection, list(queries), condition, k, search_params=settings
+        )
+        return [answer.ids for answer in answers]
+
+    def query(self, vector: Array, k: int) -> list[int]:
+        return self.search(vector[None], k)[0]
+
+    def filtered_query(self, vector: Array, k: int, column: int, below: int) -> list[int]:
+        return self.search(vector[None], k, f"column{column} < {below}")[0]
+
+    def search_all(self, queries: Array, k: int) -> list[list[int]]:
+        step = max(1, min(MOST_QUERIES, MESSAGE_BYTES // queries[0].nbytes))
+        parts = (queries[first : first + step] for first in range(0, len(queries), step))
+        return [answer for part in parts for answer in self.search(part, k)]
+
+    def done(self) -> None:
+        self.client.drop_collection(self.collection)
+        self.client.close()
+
+
+class MilvusLite(Milvus):
+    def __init__(self, metric: str, *arguments: Any) -> None:
+        super().__init__(metric, *arguments)
+        self.client = MilvusClient(f"{tempfile.mkdtemp()}/milvus.db")
+
+
+class MilvusServer(Milvus):
+    supports_concurrent_queries = True
+
+    @staticmethod
+    def describe_service(address: str) -> str:
+        if not address.startswith(("http://", "https://", "unix:")):
+            raise NotImplementedError("it needs --option server=http://HOST:PORT")
+        client = MilvusClient(address)
+        version = client.get_server_version()
+        client.close()
+        return f"server {version} at {address.rpartition('@')[2]}"
+
+    def connect(self, address: str) -> None:
+        self.client = MilvusClient(address)
+
+    def get_memory_usage(self) -> float:
+        """The server is out of the host's sight: this is the least that vectors and links take."""
+        return float(self.added and self.added * self.row_bytes / 1024)

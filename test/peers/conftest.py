@@ -1,0 +1,28 @@
+"""Fixtures for the tests of the adapters, which need `make peers` and test/e2e on PYTHONPATH."""
+
+import numpy as np
+import pytest
+from support import Host, write_dataset
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def datasets(tmp_path_factory):
+    """For each metric, 3,000 rows and 100 queries near a space of 12 dimensions within 67."""
+    random = np.random.default_rng(1)
+    vectors = random.normal(size=(3100, 12)) @ random.normal(size=(12, 67))
+    vectors += 0.3 * random.normal(size=vectors.shape)
+    # Unequal lengths make each metric's neighbours other than those of the rest.
+    vectors *= random.uniform(0.5, 1.5, (3100, 1))
+    folder = tmp_path_factory.mktemp("data")
+    rows = {"euclidean": vectors, "angular": vectors, "ip": vectors, "hamming": vectors > 0}
+    sets = {metric: (values, metric) for metric, values in rows.items()}
+    sets["narrow"] = vectors[:, :9], "euclidean"
+    return {
+        name: write_dataset(folder / f"{name}.hdf5", values[:3000], values[3000:], metric)
+        for name, (values, metric) in sets.items()
+    }

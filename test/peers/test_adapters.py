@@ -1,0 +1,88 @@
+"""Each adapter reaches a stated recall, under each metric and workload that it claims."""
+
+import socket
+import subprocess
+
+import pytest
+from support import BINARIES, wait_for
+
+FLOATS = ("euclidean", "angular", "ip")
+GRAPH = ("{M: 16, efConstruction: 100}", "{ef: 100}")
+
+# The arguments of the build and of the queries, the datasets, and the least recall on each.
+CASES = {
+    "faiss-flat": ("[]", "[]", FLOATS, 1),
+    "faiss-ivf": ("{lists_per_root: 0.5}", "{nprobe: 16}", FLOATS, 0.95),
+    "faiss-ivfpqfs": ("{lists_per_root: 0.5}", "{nprobe: 16, k_factor: 20}", FLOATS, 0.95),
+    "faiss-hnsw": (*GRAPH, FLOATS, 0.95),
+    "ngt-onng": ("{edges: 20, indegree: 20, calibrate: false}", "{epsilon: 0.2}", FLOATS[:2], 0.95),
+    "annoy": ("{trees: 20}", "{search_k: 4000}", (*FLOATS, "hamming"), 0.95),
+    "scann": ("{lists_per_root: 0.5}", "{leaves: 16, k_factor: 20}", FLOATS, 0.95),
+    "kdtree": ("{leaf_size: 16}", "{exactness: 1}", FLOATS[:2], 1),
+    "milvus-lite": (*GRAPH, FLOATS, 0.95),
+    "usearch": (*GRAPH, (*FLOATS, "hamming"), 0.95),
+    "symphonyqg": ("{degree: 32}", "{ef: 100}", (*FLOATS, "narrow"), 0.95),
+    "lorann": ("{lists_per_root: 0.5}", "{clusters: 16, k_factor: 20}", (*FLOATS, "narrow"), 0.95),
+}
+FAISS = [name for name in CASES if name.startswith("faiss")]
+
+
+def check(host, dataset, name, *arguments, algorithm=None, query_arguments=None):
+    build, query, _, least_recall = CASES[name]
+    records = host.records(
+        *("--algorithm", algorithm or name, "--dataset", dataset, "--runs", 1),
+        *("--args", build, "--query-args", query_arguments or query, *arguments),
+    )
+    assert records
+    for record in records:
+        assert record["status"] == "ok", record["error"]
+        assert record["recall"] >= least_recall
+        assert not {"invalid_ids", "duplicate_ids", "filter_violated"} & set(record["flags"])
+    return records
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [(name, kind) for name, case in CASES.items() for kind in case[2]]
+)
+def test_recall(host, datasets, name, kind):
+    # The second metric of each library goes through its batch call, if it has one.
+    batch = ["--batch"] if kind == CASES[name][2][1] else []
+    check(host, datasets[kind], name, *batch)
+
+
+@pytest.mark.parametrize("name", [*FAISS, "milvus-lite"])
+def test_filters(host, datasets, name):
+    wide = {"faiss-ivf": "{nprobe: 27}", "faiss-ivfpqfs": "{nprobe: 27, k_factor: 20}"}
+    options = ["--workload", "filtered", "--selectivity", "0.1"]
+    check(host, datasets["euclidean"], name, *options, query_arguments=wide.get(name))
+
+
+@pytest.mark.parametrize("name", ["faiss-ivf", "usearch", "milvus-lite"])
+def test_inserts_and_deletes(host, datasets, name):
+    records = check(host, datasets["angular"], name, "--workload", "churn", "--churn", 0.2)
+    assert all("deleted_ids" not in record["flags"] for record in records)
+
+
+@pytest.mark.parametrize("name", ["faiss-hnsw", "annoy", "scann", "kdtree", "symphonyqg", "lorann"])
+def test_clients(host, datasets, name):
+    options = ["--workload", "concurrency", "--clients", 4, "--duration", 0.2]
+    check(host, datasets["euclidean"], name, *options)
+
+
+def test_milvus_by_address(host, datasets):
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        port = reserved.getsockname()[1]
+    command = [BINARIES / "build/peers/bin/milvus-lite", "server", "--host", "127.0.0.1"]
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([*command, "--port", str(port), "--data-dir", host.folder]) as server:
+        try:
+            wait_for(is_listening)
+            option = ["--option", f"server=http://127.0.0.1:{port}"]
+            (record,) = check(host, datasets["ip"], "milvus-lite", *option, algorithm="milvus")
+        finally:
+            server.kill()
+    assert record["plugin"]["version"].startswith("server milvus_lite")
