@@ -1,0 +1,29 @@
+# What a grid leaves out comes from profiles.yml: `pgvector` scans iteratively only when tuned.
+float:
+  any:
+  - &hnsw
+    name: pgvector
+    plugin: pgvector
+    disabled: false
+    run_groups:
+      graph:
+        args: {M: [8, 16, 32]}
+        query_args: {ef: [10, 20, 40, 80, 160, 320]}
+  - name: pgvector-iterative
+    plugin: pgvector
+    disabled: false
+    run_groups:
+      graph:
+        args: {M: 16}
+        query_args: {ef: [10, 20, 40, 80, 160, 320], iterative_scan: strict_order}
+  - name: pgvector-ivfflat
+    plugin: pgvector
+    family: ivf
+    disabled: false
+    run_groups:
+      lists:
+        args: {lists: [100, 1000]}
+        query_args: {probes: [1, 2, 4, 8, 16, 32, 64]}
+bit:
+  any:
+  - *hnsw
