@@ -18,10 +18,10 @@ function chartPair(points, x, left, right) {
   return lines.length > 0 && element("div.halves", {}, chart(lines, x, left), chart(lines, x, right));
 }
 
-// Clients that had other cores to run on are not drawn together.
+// Indexes that had different numbers of cores are not drawn together.
 function byCores(points, draw) {
   return groupBy(points, point => point.query_threads).map(own =>
-    [element("h4", {}, `Clients on ${plural(own[0].query_threads, "core")}`), draw(own)]);
+    [element("h4", {}, `The index on ${plural(own[0].query_threads, "core")}`), draw(own)]);
 }
 
 function folded(name, columns, points) {
@@ -80,7 +80,7 @@ function rate(points) {
   return [
     groupBy(sought, point => `${point.p99_limit_ms} ${point.query_threads}`).map(own => [
       element("h4", {},
-        `Highest rate with p99 under ${own[0].p99_limit_ms} ms, clients on ${plural(own[0].query_threads, "core")}`),
+        `Highest rate with p99 under ${own[0].p99_limit_ms} ms, on ${plural(own[0].query_threads, "core")}`),
       table("highest-rate", [...pointColumns, clients, speedColumns[0], held, ...latencies, notesColumn], own),
     ]),
     byCores(given, own => chartPair(own, {field: "rate", title: "Arrivals per second", scale: "log"},

@@ -1,0 +1,328 @@
+"""`annb-host report`: what it concludes, and the page in a browser."""
+
+import csv
+import json
+import math
+import re
+
+import numpy as np
+import pytest
+from made_results import MARKUP, Results
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+from support import wait_for
+
+MAIN_CHART = "Chart.getChart(document.querySelector('#frontiers canvas'))"
+
+
+@pytest.fixture
+def made(host):
+    return Results(host.results)
+
+
+def summary(host):
+    host.run("report")
+    page = (host.folder / "report.html").read_text()
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def floors(host):
+    (comparison,) = summary(host)["comparisons"]
+    (league,) = comparison["leagues"]
+    return league["floors"]
+
+
+def members(comparison):
+    return {
+        league["name"]: sorted(entry["series"] for entry in league["floors"][0]["entries"])
+        for league in comparison["leagues"]
+    }
+
+
+def findings(data):
+    return {finding["name"]: finding for finding in data["validity"]}
+
+
+def test_a_floor_shows_a_measured_point_and_an_interpolated_ratio(host, made):
+    made.curve("slow")
+    made.point("fast", 0.85, 40000)
+    made.point("fast", 0.97, 10000)
+    low, _, high = floors(host)
+    fast, slow = low["entries"]
+    assert (low["headline"], fast["qps"], slow["qps"]) == ("fast", 10000, 4000)
+    expected = 40000 * 4 ** (-5 / 12) / (8000 / math.sqrt(2))
+    assert slow["ratio"] == pytest.approx(expected)
+    assert expected / 1.02 <= slow["ratio_low"] < expected < slow["ratio_high"] <= expected * 1.02
+    assert [entry["standing"] for entry in high["entries"]] == ["alone", "not reached"]
+    assert high["headline"] == "slow"
+
+
+@pytest.mark.parametrize(
+    ("scale", "spread", "headline"),
+    [
+        (1.04, (1, 1, 1), "Tie: b, a"),
+        (1.2, (1, 1.1, 1.4), "Tie: b, a"),
+        (1.2, (1, 1.01, 1.02), "b"),
+        (1.2, (1,), "Undecided: b, a"),
+        (2, (1,), "b"),
+    ],
+)
+def test_only_a_clear_lead_wins(host, made, scale, spread, headline):
+    made.curve("a", spread=spread)
+    made.curve("b", scale, spread=spread)
+    assert [floor["headline"] for floor in floors(host)] == [headline] * 3
+
+
+def test_a_lucky_grid_wins_nothing(host, made):
+    made.point("lucky", 0.95, 1000)
+    made.point("coarse", 0.94, 2000)
+    made.point("coarse", 0.99, 900)
+    assert floors(host)[1]["headline"] == "Undecided: lucky, coarse"
+
+
+@pytest.mark.parametrize(("same_queries", "headline"), [(True, "b"), (False, "Tie: b, a")])
+def test_curves_are_compared_on_the_same_draws_of_queries(host, made, same_queries, headline):
+    for series, scale in [("a", 1), ("b", 1.2)]:
+        for misses, qps in [(20, 8000), (4, 1000)]:
+            recalls = np.roll(np.arange(200) >= misses, 0 if same_queries else 50 * (scale > 1))
+            made.point(series, recalls.mean(), scale * qps, recalls=recalls)
+    assert floors(host)[1]["headline"] == headline
+
+
+def test_a_crossing_is_told(host, made):
+    for series, recall, qps in [("a", 0.8, 4), ("a", 1, 1), ("b", 0.8, 2), ("b", 1, 2 - 1e-9)]:
+        made.point(series, recall, 1000 * qps)
+    (league,) = summary(host)["comparisons"][0]["leagues"]
+    assert league["crossings"] == ["b overtakes a near recall 0.900."]
+
+
+def test_other_conditions_are_other_comparisons(host, made):
+    changes = [{"k": 5}, {"batch": True}, {"rows": 500}, {"queries": 100}, {"threads": 2}]
+    changes += [{"machine": "b" * 32}, {"dataset_hash": "e" * 32}, {"parallelism": 2}, {}]
+    for change in changes:
+        made.point("a", 0.96, 1000, **change)
+    made.point("b", 0.96, 1000, columns_hash="c")
+    data = summary(host)
+    assert len({comparison["conditions"] for comparison in data["comparisons"]}) == len(changes)
+    assert members(data["comparisons"][0]) == {"Libraries": ["a", "b"]}
+    assert not data["validity"]
+    assert any("filter columns" in item["text"] for item in data["asymmetries"])
+
+
+def test_profiles_families_and_build_modes_are_ranked_apart(host, made):
+    engine = {"server": "private", "profile": "tuned"}
+    made.point("library", 0.96, 1000)
+    made.point("library-incremental", 0.96, 1000, build_mode="incremental")
+    made.point("one", 0.96, 10, **engine, asymmetries=["It logs."])
+    made.point("two", 0.96, 20, **engine, asymmetries=["It logs."])
+    made.point("lists", 0.96, 30, **engine, family="ivf")
+    made.point("even", 0.96, 40, server="private", profile="normalized")
+    data = summary(host)
+    assert members(data["comparisons"][0]) == {
+        "Libraries": ["library"],
+        "Libraries, built incrementally": ["library-incremental"],
+        "Engines, hnsw, normalized": ["even"],
+        "Engines, hnsw, tuned": ["one", "two"],
+        "Engines, ivf, tuned": ["lists"],
+    }
+    assert {"text": "It logs.", "series": ["one", "two"]} in data["asymmetries"]
+
+
+def test_what_is_not_valid_is_listed_and_never_ranked(host, made):
+    made.point("a", 0.96, 9000, plugin={"hash": "old"})
+    made.point("a", 0.96, 8000, query_args={"ef": 0})
+    made.failure("a", "it broke", query_args={"ef": 0})
+    made.point("a", 0.96, 1000)
+    made.point("a", 1, 7000, index_used=False, evidence={"index_not_used": "Seq Scan"})
+    made.point("a", 0.96, 6000, manifest="lost", plugin={"hash": "newer"})
+    made.foreign("a", [[0]], [[0]], cached=1.0)
+    damaged = made.point("a", 0.96, 5000)
+    damaged.write_bytes(damaged.read_bytes()[:900])
+    for number in range(100):
+        made.failure("b", f"signal at address {number}")
+    assert [entry.get("qps") for entry in floors(host)[0]["entries"]] == [1000, None]
+    found = findings(summary(host))
+    assert {name: finding["count"] for name, finding in found.items()} == {
+        "damaged": 1,
+        "manifest_missing": 1,
+        "crashed": 101,
+        "index_not_used": 1,
+        "superseded": 2,
+        "imported": 1,
+    }
+    assert [case["count"] for case in found["crashed"]["cases"]] == [1, 100]
+    assert damaged.name in found["damaged"]["cases"][0]["evidence"]
+
+
+def test_a_later_run_of_another_workload_keeps_the_searches(host, made):
+    made.point("a", 0.96, 1000)
+    made.point("a", 0.96, 500, workload="filtered", columns_hash="c")
+    assert floors(host)[0]["entries"][0]["qps"] == 1000
+
+
+@pytest.mark.parametrize("command", ["report", "plot", "export"])
+def test_an_empty_folder_says_what_to_run(host, command):
+    assert "annb-host --plugin hnsw" in host.refusal(command)
+    host.results.mkdir()
+    assert "annb-host --plugin hnsw" in host.refusal(command)
+
+
+@pytest.mark.parametrize("output", ["report.html", "plot.svg", "export.md"])
+def test_the_results_folder_is_only_read(host, made, output):
+    made.curve("a")
+    made.foreign("b", [[0]], [[0]], cached=1.0)
+    (host.results / "circle").symlink_to(host.results)
+    before = made.state()
+    host.run(output.split(".")[0], "--output", f"out/{output}")
+    assert [path.name for path in (host.folder / "out").iterdir()] == [output]
+    assert made.state() == before
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for switch in ["headless=new", "no-sandbox", "disable-gpu", "disable-dev-shm-usage"]:
+        options.add_argument(f"--{switch}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    options.add_argument("--window-size=1240,1000")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        yield driver
+
+
+class Page:
+    def __init__(self, browser, host):
+        self.browser = browser
+        self.host = host
+        self.path = host.folder / "report.html"
+
+    def open(self):
+        self.host.run("report")
+        self.browser.get("about:blank")
+        self.browser.get_log("performance")
+        self.browser.get(self.path.as_uri())
+
+    def value(self, expression):
+        return self.browser.execute_script(f"return {expression}")
+
+    def find(self, selector):
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
+
+    def click(self, selector):
+        self.browser.execute_script("arguments[0].click()", self.find(selector))
+
+    def texts(self, selector):
+        return self.value(f"[...document.querySelectorAll('{selector}')].map(e => e.textContent)")
+
+    def drawn(self, chart=MAIN_CHART):
+        """The number of points in each visible line."""
+        sets = f"{chart}.getSortedVisibleDatasetMetas().map(set => [set.label, set.data.length])"
+        return sorted(map(tuple, self.value(sets)))
+
+    def requests(self):
+        log = self.browser.get_log("performance")
+        events = [json.loads(line["message"])["message"] for line in log]
+        sent = [event for event in events if event["method"] == "Network.requestWillBeSent"]
+        return {event["params"]["request"]["url"] for event in sent}
+
+
+@pytest.fixture
+def page(browser, host):
+    """Whatever a test does with it, it must log nothing and ask for nothing."""
+    opened = Page(browser, host)
+    yield opened
+    assert browser.get_log("browser") == []
+    assert opened.requests() - {"data:,"} == {opened.path.as_uri()}
+
+
+def test_a_real_run_fills_every_section(host, page, dataset):
+    run = ["--plugin", "hnsw", "--plugin", "exact", "--dataset", dataset, "--runs", 2]
+    run += ["--workload", "all", "--duration", 0.02, "--clients", "1,2", "--selectivity", 0.1]
+    host.run(*run, "--rate", "500,1000")
+    host.run("--plugin", "exact", *run[4:])
+    page.open()
+    sections = ["Environment", "Validity", "Known asymmetries", "Results", "Reproduce"]
+    assert page.texts("h2") == sections
+    assert "page cache is not capped" in page.find("#asymmetries").text
+    assert "--workload all" in page.find("#reproduce").text
+    assert len(page.texts(".answers .card")) == 3
+    for card, charts in [("frontiers", 1), ("concurrency", 2), ("filtered", 4), ("churn", 2)]:
+        assert len(page.texts(f"#{card} canvas")) == charts
+    assert len(page.texts("#rate canvas")) == 2 and "Highest rate" in page.find("#rate").text
+    pairs = Select(page.find("#pair"))
+    for position in range(len(page.texts("#pair option"))):
+        pairs.select_by_index(position)
+        assert page.texts("#explorer canvas") == [""]
+    metrics = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    wait_for(lambda: page.value("document.documentElement.scrollWidth") <= 360)
+    page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_the_switches_work(made, page):
+    made.curve("a", dataset="other")
+    for series, scale in [("a", 1), ("b", 2), ("c", 3)]:
+        made.curve(series, scale)
+    made.point("a", 0.5, 10)
+    page.open()
+    assert page.drawn() == [("a", 5), ("b", 5), ("c", 5)]
+    page.click("#frontiers .toggle[value=b]")
+    assert page.drawn() == [("a", 5), ("c", 5)]
+    page.click("#frontiers .toggle[value=a] + .only")
+    page.click("#frontiers .dominated")
+    assert page.drawn() == [("a", 1), ("a", 5)]
+    light = page.value("getComputedStyle(document.body).color")
+    page.click("#theme")
+    assert page.value("getComputedStyle(document.body).color") != light
+    assert page.drawn() == [("a", 1), ("a", 5)]
+    page.click("#frontiers .all")
+    assert len(page.drawn()) == 4
+    Select(page.find("#algorithm")).select_by_visible_text("a on every dataset")
+    assert sorted(text.split(":")[0] for text in page.texts("#explorer .toggle")) == [
+        "made",
+        "other",
+    ]
+    Select(page.find("#comparison")).select_by_index(1)
+    assert page.drawn() == [("a", 5)]
+
+
+def test_hovering_tells_a_point_s_arguments(made, page):
+    made.point("a", 0.96, 1234)
+    page.open()
+    page.value("document.querySelector('#frontiers canvas').scrollIntoView()")
+    box = page.value("document.querySelector('#frontiers canvas').getBoundingClientRect()")
+    x, y = page.value(f"['x', 'y'].map(axis => {MAIN_CHART}.getDatasetMeta(0).data[0][axis])")
+    move = {"type": "mouseMoved", "x": box["x"] + x, "y": box["y"] + y}
+    page.browser.execute_cdp_cmd("Input.dispatchMouseEvent", move)
+    (body,) = wait_for(lambda: page.value(f"{MAIN_CHART}.tooltip.body"))
+    assert body["lines"] == ["M=16 ef=1", "Recall: 0.9600", "Queries per second: 1,234"]
+
+
+def test_tables_sort_and_download_and_names_stay_text(host, made, page):
+    made.point(MARKUP, 0.96, 900, dataset=MARKUP, asymmetries=[MARKUP], evidence={MARKUP: MARKUP})
+    made.point("b", 0.97, 10000, dataset=MARKUP, args={MARKUP: MARKUP})
+    made.failure("b", MARKUP, dataset=MARKUP)
+    page.open()
+    assert page.texts("img") == []
+    assert page.texts("#validity pre") == [MARKUP, MARKUP]
+    speed = f":nth-child({page.texts('#points th').index('QPS') + 1})"
+    for expected in [["900", "10,000", "–"], ["10,000", "900", "–"]]:
+        page.click(f"#points th{speed} button")
+        assert page.texts(f"#points td{speed}") == expected
+    saving = {"behavior": "allow", "downloadPath": str(host.folder)}
+    page.browser.execute_cdp_cmd("Page.setDownloadBehavior", saving)
+    page.click("#points .download")
+    saved = host.folder / "search.csv"
+    wait_for(lambda: saved.exists() and saved.stat().st_size)
+    with saved.open(encoding="utf-8") as file:
+        rows = [(row["Series"], row["QPS"]) for row in csv.DictReader(file)]
+    assert rows == [("b", "10000"), (f"'{MARKUP}", "900"), ("b", "")]
+
+
+def test_a_folder_with_nothing_to_show_says_why(made, page):
+    made.point("a", 0.96, 1000, manifest="lost")
+    page.open()
+    assert "without a manifest" in page.find("#validity").text
+    assert page.texts("canvas") == []

@@ -1,0 +1,43 @@
+/* Speeds between points, and crossings. */
+#include <math.h>
+
+#include "metrics/interpolation.h"
+#include "unit.h"
+
+#define FRONTIER(points) ((annb_frontier){points, sizeof(points) / sizeof((points)[0])})
+
+static const annb_frontier_point steep[] = {{1, 100, NULL}, {0.8, 10000, NULL}};
+
+START_TEST(log_speed_is_linear_between_points_and_never_extrapolated) {
+    ck_assert_double_eq_tol(annb_interpolation_speed(FRONTIER(steep), 0.9), 1000, 1e-6);
+    ck_assert_double_eq(annb_interpolation_speed(FRONTIER(steep), 1), 100);
+    ck_assert_double_eq(annb_interpolation_speed(FRONTIER(steep), 0.5), 10000);
+    ck_assert(isnan(annb_interpolation_speed((annb_frontier){steep + 1, 1}, 0.81)));
+    ck_assert(isnan(annb_interpolation_speed((annb_frontier){NULL, 0}, 0.5)));
+}
+
+START_TEST(each_change_of_lead_is_found) {
+    const annb_frontier_point bowed[] = {{1, 50, NULL}, {0.9, 2000, NULL}, {0.8, 5000, NULL}};
+    annb_crossing found[5];
+    ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(bowed), 1.05, found),
+                      2);
+    ck_assert_double_eq_tol(found[0].recall, 0.85, 1e-9);
+    ck_assert_double_eq_tol(found[1].recall, 0.95, 1e-9);
+    ck_assert(!found[0].first_leads_above && found[1].first_leads_above);
+}
+
+START_TEST(curves_that_run_together_or_share_no_recall_do_not_cross) {
+    const annb_frontier_point close[] = {{1, 98, NULL}, {0.9, 1020, NULL}, {0.8, 9800, NULL}};
+    const annb_frontier_point apart[] = {{0.7, 10, NULL}, {0.6, 1e6, NULL}};
+    annb_crossing found[5];
+    ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(close), 1.05, found),
+                      0);
+    ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(apart), 1.05, found),
+                      0);
+}
+
+UNIT_CASE(interpolation) {
+    tcase_add_test(tests, log_speed_is_linear_between_points_and_never_extrapolated);
+    tcase_add_test(tests, each_change_of_lead_is_found);
+    tcase_add_test(tests, curves_that_run_together_or_share_no_recall_do_not_cross);
+}
