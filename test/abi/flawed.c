@@ -1,0 +1,328 @@
+/* A scan with every capability. It is sound unless the option `flaw` names a mistake to make. */
+#include <ann/sdk.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_ROWS = 2048, MOST_DIMENSIONS = 67, MOST_K = 100 };
+
+typedef struct {
+    float vector[MOST_DIMENSIONS];
+    ann_id id;
+    int64_t columns[2];
+    bool is_removed;
+} row;
+
+typedef struct {
+    uint64_t distances;
+    float prepared[MOST_DIMENSIONS];
+    bool is_prepared;
+} client;
+
+/* A process holds one index, so its state can be static. */
+static char flaw[32];
+static const ann_setup *setup;
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static row *rows;
+static size_t row_count;
+static const float *lent;
+static int64_t effort;
+static void *volatile lost;
+
+static bool has(const char *name) {
+    return *flaw == *name && strcmp(flaw, name) == 0;
+}
+
+static void widen(const ann_vectors *vectors, uint64_t position, float *vector) {
+    const void *values = ann_row(vectors, position);
+    for (uint32_t i = 0; i < vectors->dimension; i++) {
+        vector[i] = vectors->element == ANN_F32 ? ((const float *)values)[i]
+                    : has("signed_bytes")       ? ((const int8_t *)values)[i]
+                                                : ((const uint8_t *)values)[i];
+    }
+}
+
+static ann_status create(const ann_setup *given, void **index, ann_message *error) {
+    setup = given;
+    row_count = 0;
+    *index = rows = calloc(MOST_ROWS, sizeof(row));
+    if (has("leaks_mapping")) {
+        memset(mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1,
+               1 << 20);
+    }
+    return has("declines_all") ? ann_fail(error, ANN_UNSUPPORTED, "not today") : ANN_OK;
+}
+
+static void destroy(void *index) {
+    if (has("crashes_in_destroy")) {
+        abort();
+    }
+    free(has("leaks_index") ? NULL : index);
+}
+
+static void add(const ann_rows *given) {
+    for (uint64_t i = 0; i < given->vectors->count; i++) {
+        row *next = &rows[row_count++];
+        widen(given->vectors, i, next->vector);
+        next->id = has("positions")   ? (ann_id)i
+                   : has("float_ids") ? (ann_id)(float)given->ids[i]
+                                      : given->ids[i];
+        for (uint32_t column = 0; column < given->column_count; column++) {
+            int64_t value = given->columns[column][i];
+            next->columns[column] = has("short_columns") ? (int32_t)value : value;
+        }
+    }
+}
+
+static ann_status fit(void *index, const ann_rows *given, ann_message *error) {
+    if (has("declines_few") && given->vectors->count < 10) {
+        return ann_fail(error, ANN_UNSUPPORTED, "too few rows to train on");
+    }
+    if (has("writes_rows")) {
+        *(volatile float *)given->vectors->data = 0;
+    }
+    lent = has("keeps_rows") ? given->vectors->data : NULL;
+    add(given);
+    row_count -= has("drops_last_row");
+    row_count = has("no_increments") && setup->build_mode == ANN_BUILD_INCREMENTAL ? 0 : row_count;
+    return ANN_OK;
+}
+
+static double measure(const float *query, const float *vector, bool divides_by_zero) {
+    double squares = 0, product = 0, query_square = 0, row_square = 0;
+    uint32_t dimension = has("no_tail") ? setup->dimension / 4 * 4 : setup->dimension;
+    for (uint32_t i = 0; i < dimension; i++) {
+        squares += (query[i] - vector[i]) * (query[i] - vector[i]);
+        product += query[i] * vector[i];
+        query_square += query[i] * query[i];
+        row_square += vector[i] * vector[i];
+    }
+    double lengths = sqrt(query_square * row_square);
+    double cosine = lengths > 0 || divides_by_zero ? product / lengths : 0;
+    return setup->metric == ANN_EUCLIDEAN || has("one_metric") ? squares
+           : setup->metric == ANN_IP || has("unnormalized")    ? -product
+                                                               : 1 - cosine;
+}
+
+static bool passes(const row *candidate, const ann_filter *filter) {
+    return !filter || candidate->columns[has("one_column") ? 0 : filter->column] <
+                          filter->below + has("inclusive_filter");
+}
+
+/* It looks at `effort` in every hundred rows, and so is as approximate as that is low. */
+static uint32_t scan(const float *query, uint32_t k, const ann_filter *filter, ann_id *ids) {
+    double best[MOST_K + 1];
+    ann_id ranked[MOST_K + 1];
+    uint32_t found = 0;
+    for (size_t i = 0; i < row_count; i++) {
+        if (rows[i].is_removed || (int64_t)(i * 617 % 100) >= effort || !passes(&rows[i], filter)) {
+            continue;
+        }
+        const float *vector = lent ? lent + i * setup->dimension : rows[i].vector;
+        double distance = has("any_rows") ? 0 : measure(query, vector, has("nan_cosine"));
+        uint32_t place = found;
+        for (; place > 0 && !(best[place - 1] <= distance) && !isnan(best[place - 1]); place--) {
+            best[place] = best[place - 1];
+            ranked[place] = ranked[place - 1];
+        }
+        best[place] = distance;
+        ranked[place] = rows[i].id;
+        found += found < k;
+    }
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < found; i++) {
+        if (!has("merges_ties") || i == 0 || best[i] != best[i - 1]) {
+            ids[kept++] = ranked[has("farthest_first") ? found - 1 - i : i];
+        }
+    }
+    return kept;
+}
+
+static void spoil(ann_id *ids, uint32_t found, uint32_t k) {
+    for (uint32_t i = found; i < k && has("pads"); i++) {
+        ids[i] = 0;
+    }
+    if (has("overruns") || has("underruns")) {
+        ids[has("overruns") ? (int64_t)k : -1] = ANN_NO_ID;
+    }
+    if (has("repeats") || has("holes")) {
+        ids[0] = has("holes") ? ANN_NO_ID : ids[k - 1];
+    }
+    lost = has("leaks_query") ? malloc(16) : NULL;
+}
+
+static ann_status answer(client *self, const float *query, uint32_t k, const ann_filter *filter,
+                         ann_id *ids) {
+    static float shared[MOST_DIMENSIONS];
+    if (has("shares_scratch")) {
+        query = memcpy(shared, query, sizeof shared);
+        usleep(100);
+    }
+    pthread_rwlock_rdlock(&lock);
+    uint32_t found = scan(query, k, filter, ids);
+    self->distances = row_count + (has("no_totals") ? 0 : self->distances);
+    pthread_rwlock_unlock(&lock);
+    spoil(ids, found, k);
+    return ANN_OK;
+}
+
+static ann_status prepare_query(void *handle, const ann_vectors *queries, uint32_t k,
+                                ann_message *error) {
+    client *self = handle;
+    if (!has("stale_prepare") || !self->is_prepared) {
+        widen(queries, 0, self->prepared);
+    }
+    self->is_prepared |= queries->count > 1;
+    return ANN_OK;
+}
+
+static ann_status query(void *self, const ann_vectors *queries, uint32_t k, ann_id *ids,
+                        ann_message *error) {
+    while (has("hangs")) {
+        pause();
+    }
+    if (has("fails")) {
+        puts("a line of the plugin's log");
+        return ann_fail(error, ANN_FAILED, "the plugin's own cause");
+    }
+    return answer(self, ((client *)self)->prepared, k, NULL, ids);
+}
+
+static ann_status filtered_query(void *self, const ann_vectors *queries, uint32_t k,
+                                 const ann_filter *filter, ann_id *ids, ann_message *error) {
+    float vector[MOST_DIMENSIONS];
+    widen(queries, 0, vector);
+    return answer(self, vector, k, filter, ids);
+}
+
+static ann_status batch_query(void *self, const ann_vectors *queries, uint32_t k, ann_id *ids,
+                              ann_message *error) {
+    uint64_t count = has("even_batches") ? queries->count / 2 * 2 : queries->count;
+    for (uint64_t i = 0; i < count; i++) {
+        ann_vectors one = ann_slice(queries, i, 1);
+        filtered_query(self, &one, k, NULL, ids + i * k, error);
+    }
+    return ANN_OK;
+}
+
+static ann_status set_query_arguments(void *index, const ann_value *arguments, ann_message *error) {
+    effort = ann_integer(arguments, "effort");
+    return has("fails_low_effort") && effort < 100 ? ann_fail(error, ANN_FAILED, "too low")
+                                                   : ANN_OK;
+}
+
+static ann_status open_client(void *index, void **self, ann_message *error) {
+    *self = calloc(1, sizeof(client));
+    return ANN_OK;
+}
+
+static ann_status insert(void *self, const ann_rows *given, ann_message *error) {
+    if (has("slow_removal")) {
+        usleep(20000);
+    }
+    pthread_rwlock_wrlock(&lock);
+    if (!has("no_inserts")) {
+        add(given);
+    }
+    for (size_t i = 0; i < row_count && has("slow_removal"); i++) {
+        rows[i].is_removed |= rows[i].columns[0] < 0;
+    }
+    pthread_rwlock_unlock(&lock);
+    return ANN_OK;
+}
+
+static ann_status remove_rows(void *self, const ann_id *ids, uint64_t count, ann_message *error) {
+    pthread_rwlock_wrlock(&lock);
+    for (size_t i = 0; i < row_count * count && !has("no_removals"); i++) {
+        if (rows[i / count].id == ids[i % count]) {
+            rows[i / count].columns[0] = -1;
+            rows[i / count].is_removed = !has("slow_removal");
+        }
+    }
+    pthread_rwlock_unlock(&lock);
+    return ANN_OK;
+}
+
+static ann_status repair(void *index, ann_message *error) {
+    for (size_t i = 0; i < row_count && has("revives"); i++) {
+        rows[i].is_removed = false;
+    }
+    return ANN_OK;
+}
+
+static void read_counters(void *self, uint64_t *totals) {
+    totals[0] = ((client *)self)->distances;
+}
+
+static ann_status explain(void *self, const ann_vectors *queries, uint32_t k,
+                          const ann_filter *filter, uint32_t *index_used, ann_message *plan) {
+    *index_used = 1;
+    return has("no_plan") ? ANN_OK : ann_fail(plan, ANN_OK, "Scan");
+}
+
+static ann_status start(const ann_setup *given, const ann_server_setup *server,
+                        ann_message *error) {
+    return ANN_OK;
+}
+
+static void stop(void) {}
+
+static const char *const counter_names[] = {ANN_COUNTER_DISTANCES};
+static const ann_filter_v1 filter = {sizeof filter, 0, filtered_query};
+static const ann_mutate_v1 mutate = {sizeof mutate, ANN_READS_DURING_WRITES, insert, remove_rows,
+                                     repair};
+static const ann_counters_v1 counters = {sizeof counters, 1, counter_names, read_counters};
+static const ann_plan_v1 plan = {sizeof plan, 0, explain};
+static const ann_server_v1 server = {sizeof server, 0, start, stop};
+
+static const ann_capability capabilities[] = {
+    {ANN_CAPABILITY_SERVER, &server}, {ANN_CAPABILITY_FILTER, &filter},
+    {ANN_CAPABILITY_MUTATE, &mutate}, {ANN_CAPABILITY_COUNTERS, &counters},
+    {ANN_CAPABILITY_PLAN, &plan},     {NULL, NULL},
+};
+
+static ann_parameter parameters[] = {
+    {sizeof(ann_parameter), ANN_TEXT, "flaw", ANN_FOR_OPTION, .default_value = "none"},
+    {sizeof(ann_parameter), ANN_INTEGER, "effort", ANN_FOR_QUERY | ANN_EFFORT, 1, 100, "100",
+     .sweep = "[100, 5]"},
+};
+
+static ann_status describe(const ann_value *definition, const ann_value *options,
+                           ann_description *description, ann_message *error) {
+    snprintf(flaw, sizeof flaw, "%s", ann_text(options, "flaw") ? ann_text(options, "flaw") : "");
+    description->capabilities = capabilities + !has("hidden_server");
+    description->metrics |= has("idle_metric") ? ANN_HAMMING : 0;
+    parameters[1].default_value = has("bad_default") ? "101" : "100";
+    return ANN_OK;
+}
+
+const ann_plugin_v1 *ann_plugin_entry(void) {
+    static const ann_description description = {
+        .size = sizeof description,
+        .name = "flawed",
+        .metrics = ANN_EUCLIDEAN | ANN_ANGULAR | ANN_IP,
+        .elements = ANN_F32 | ANN_U8,
+        .parameters = parameters,
+        .parameter_count = ANN_COUNT(parameters),
+        .build_modes = ANN_BUILD_BULK | ANN_BUILD_INCREMENTAL,
+    };
+    static const ann_plugin_v1 plugin = {
+        .size = sizeof plugin,
+        .abi_version = ANN_ABI_VERSION,
+        .description = &description,
+        .create = create,
+        .destroy = destroy,
+        .fit = fit,
+        .query = query,
+        .set_query_arguments = set_query_arguments,
+        .prepare_query = prepare_query,
+        .batch_query = batch_query,
+        .open_client = open_client,
+        .close_client = free,
+        .describe = describe,
+    };
+    return &plugin;
+}
