@@ -1,5 +1,5 @@
 /* The peer: hnswlib behind the ABI, driven as its own Python bindings drive it. */
-#include <ann/sdk.h>
+#include <ann/guard.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -73,17 +73,11 @@ struct Client {
     }
 };
 
+/* hnswlib reports a failed malloc as a runtime_error. */
 template <typename Action> ann_status guarded(ann_message *error, Action action) {
-    try {
-        action();
-        return ANN_OK;
-    } catch (const std::bad_alloc &) {
-        return ann_fail(error, ANN_OUT_OF_MEMORY, "hnswlib: out of memory");
-    } catch (const std::exception &failure) {
-        bool memory = strstr(failure.what(), "Not enough memory") != nullptr;
-        return ann_fail(error, memory ? ANN_OUT_OF_MEMORY : ANN_FAILED, "hnswlib: %s",
-                        failure.what());
-    }
+    ann_status status = ann::guard(error, action);
+    bool memory = status == ANN_FAILED && strstr(error->text, "Not enough memory") != nullptr;
+    return memory ? ANN_OUT_OF_MEMORY : status;
 }
 
 /* Adds rows on several threads, and carries the first exception back to the caller's. */
