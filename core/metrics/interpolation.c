@@ -32,7 +32,7 @@ size_t annb_interpolation_crossings(annb_frontier first, annb_frontier second, d
         return 0;
     }
     double end = fmin(first.points[0].recall, second.points[0].recall);
-    double recall = fmax(next_recall(first, -INFINITY), next_recall(second, -INFINITY));
+    double recall = fmin(next_recall(first, -INFINITY), next_recall(second, -INFINITY));
     double last_recall = recall;
     double last_gap = 0;
     double level_at = recall;

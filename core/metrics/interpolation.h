@@ -19,9 +19,9 @@ typedef struct {
     bool first_leads_above;
 } annb_crossing;
 
-/* Where the lead changes hands within the recalls that both cover, by rising recall. A lead counts
- * only if it grows past the ratio `margin`, so curves that run together do not cross at every
- * point. `crossings` has room for as many as both have points. Gives their number. */
+/* Where the lead changes hands up to the highest recall that both reach, by rising recall. A lead
+ * counts only if it grows past the ratio `margin`, so curves that run together do not cross at
+ * every point. `crossings` has room for as many as both have points. Gives their number. */
 size_t annb_interpolation_crossings(annb_frontier first, annb_frontier second, double margin,
                                     annb_crossing *crossings);
 

@@ -129,6 +129,18 @@ char *annb_groups_league(const ann_value *record) {
     return g_string_free(name, FALSE);
 }
 
+char *annb_groups_short_name(const ann_value *record) {
+    static const char *const told[] = {"build_mode", "profile"};
+    char *name = g_strdup(ann_text(record, "series"));
+    for (size_t i = 0; i < ANN_COUNT(told); i++) {
+        char *dash = strrchr(name, '-');
+        if (dash && dash > name && annb_value_is_text(ann_find(record, told[i]), dash + 1)) {
+            *dash = '\0';
+        }
+    }
+    return name;
+}
+
 static char *league_key(const ann_value *record) {
     g_autofree char *name = annb_groups_league(record);
     return g_strconcat(is_engine(record) ? "2" : "1", name, NULL);

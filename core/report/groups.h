@@ -22,6 +22,8 @@ char *annb_groups_describe(const ann_value *record, const GPtrArray *comparisons
 
 /* The name of those it is ranked with: "Libraries", "Engines, hnsw, tuned". Equal for equals. */
 char *annb_groups_league(const ann_value *record);
+/* Its series without the endings that its league's name already tells: "pgvector". */
+char *annb_groups_short_name(const ann_value *record);
 /* Splits a comparison by league, with libraries first. */
 GPtrArray *annb_groups_leagues(const GPtrArray *comparison);
 /* Splits by the name of the series. */

@@ -137,6 +137,8 @@ static void add_league(builder *self, const GPtrArray *league) {
         const GPtrArray *records = all_series->pdata[i];
         ann_value *series = annb_value_append(&self->series, annb_value_map());
         annb_put_text(series, "name", ann_text(annb_groups_first(records), "series"));
+        g_autofree char *short_name = annb_groups_short_name(annb_groups_first(records));
+        annb_put_text(series, "short_name", short_name);
         annb_put_text(series, "league", name);
         for (guint j = 0; j < records->len; j++) {
             add_point(self, records->pdata[j]);

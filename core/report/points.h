@@ -8,8 +8,8 @@
 /* Puts `columns`, the names of a point's values, and `pairs`, the axes that can be chosen. */
 void annb_points_put_legend(ann_value *page);
 
-/* Puts `series`, each a `name` and a `league`, and `points`, each a list of values, into a
- * comparison that has its `leagues`. There, each entry's `file` gives way to its `point`. */
+/* Puts `series`, each a `name`, `short_name` and `league`, and `points`, each a list of values,
+ * into a comparison that has its `leagues`. There, each entry's `file` gives way to its `point`. */
 void annb_points_put(ann_value *described, const GPtrArray *comparison);
 
 #endif

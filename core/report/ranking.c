@@ -69,6 +69,8 @@ static ann_value describe_entry(const annb_estimate *first, const annb_estimate 
     ann_value entry = annb_value_map();
     annb_frontier frontier = annb_curve_frontier(own->curve);
     annb_put_copy(&entry, "series", ann_find(own->curve->first, "series"));
+    g_autofree char *name = annb_groups_short_name(own->curve->first);
+    annb_put_text(&entry, "name", name);
     if (!own->record) {
         annb_put_text(&entry, "standing", "not reached");
         put_known(&entry, "recall", frontier.count ? frontier.points[0].recall : NAN);
@@ -127,10 +129,12 @@ static void add_crossings(ann_value *sentences, const GPtrArray *curves, guint o
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < count; i++) {
         if (curves->len <= MOST_CURVES_CROSSED || !is_outrun(curves, one, other, found[i].recall)) {
+            g_autofree char *ahead =
+                annb_groups_short_name(pair[!found[i].first_leads_above]->first);
+            g_autofree char *behind =
+                annb_groups_short_name(pair[found[i].first_leads_above]->first);
             g_string_append_printf(text, "%s%s overtakes %s near recall %.*f",
-                                   text->len ? "; " : "",
-                                   ann_text(pair[!found[i].first_leads_above]->first, "series"),
-                                   ann_text(pair[found[i].first_leads_above]->first, "series"),
+                                   text->len ? "; " : "", ahead, behind,
                                    found[i].recall > 0.995 ? 4 : 3, found[i].recall);
         }
     }

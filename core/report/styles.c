@@ -24,6 +24,8 @@ ann_value annb_styles_make(const GPtrArray *records) {
         for (guint j = 0; j < series->len; j++) {
             const char *name = ann_text(annb_groups_first(series->pdata[j]), "series");
             ann_value *style = annb_value_put(&styles, name, annb_value_map());
+            annb_put_text(style, "algorithm",
+                          ann_text(annb_groups_first(series->pdata[j]), "algorithm"));
             annb_put_text(style, "light", colours[i % ANN_COUNT(colours)].light);
             annb_put_text(style, "dark", colours[i % ANN_COUNT(colours)].dark);
             annb_put_integer(style, "marker", i % ANNB_MARKERS);

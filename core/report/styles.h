@@ -8,8 +8,8 @@
 /* Markers are a circle, square, triangle, diamond, inverted triangle, cross and plus. */
 enum { ANNB_MARKERS = 7, ANNB_DASHES = 5 };
 
-/* A map from each series to its `light` and `dark` colours, `marker` and `dash`. Dashes tell apart
- * the series of one algorithm. `records` holds pointers to fields. */
+/* A map from each series to its `algorithm`, `light` and `dark` colours, `marker` and `dash`.
+ * Dashes tell apart the series of one algorithm. `records` holds pointers to fields. */
 ann_value annb_styles_make(const GPtrArray *records);
 
 #endif

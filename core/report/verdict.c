@@ -27,7 +27,7 @@ static void name_leaders(GString *text, const ann_value *entries) {
     unsigned count = 0;
     ANNB_EACH(entry, entries) {
         if (!stands(entry, "slower") && !stands(entry, "not reached") && count++ < MOST_NAMED) {
-            g_string_append_printf(text, "%s%s", count > 1 ? ", " : "", ann_text(entry, "series"));
+            g_string_append_printf(text, "%s%s", count > 1 ? ", " : "", ann_text(entry, "name"));
         }
     }
     if (count > MOST_NAMED) {
@@ -41,7 +41,7 @@ static void tell_ratio(GString *text, const ann_value *first, const ann_value *o
     g_autofree char *other_speed = annb_format_number(ann_real(other, "at_floor"));
     g_string_append_printf(
         text, "Interpolated at this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
-        ann_text(first, "series"), decimals, ann_real(other, "ratio"), ann_text(other, "series"),
+        ann_text(first, "name"), decimals, ann_real(other, "ratio"), ann_text(other, "name"),
         own_speed, other_speed);
     if (ann_find(other, "ratio_low")) {
         g_string_append_printf(text, "(95%% interval %.*f× to %.*f×).", decimals,
@@ -53,7 +53,8 @@ static void tell_ratio(GString *text, const ann_value *first, const ann_value *o
 }
 
 /* Gives the first entry's standing. */
-static const char *tell(const ann_value *entries, GString *headline, GString *verdict) {
+static const char *tell(ann_value *ranking, GString *headline, GString *verdict) {
+    const ann_value *entries = ann_find(ranking, "entries");
     const ann_value *first = entries->as.items;
     const ann_value *undecided = closest(entries, "undecided");
     const ann_value *level = undecided ? undecided : closest(entries, "tie");
@@ -75,14 +76,15 @@ static const char *tell(const ann_value *entries, GString *headline, GString *ve
         g_string_append(verdict, " The measured points are in the other order: measure settings "
                                  "closer to this recall.");
     }
+    annb_put_copy(ranking, "rival", ann_find(rival, "series"));
     return undecided ? "undecided" : level ? "tie" : "fastest";
 }
 
 void annb_verdict_put(ann_value *ranking) {
-    const ann_value *entries = ann_find(ranking, "entries");
+    ann_value *first = (ann_value *)annb_value_at(ann_find(ranking, "entries"), 0);
     g_autoptr(GString) headline = g_string_new(NULL);
     g_autoptr(GString) verdict = g_string_new(NULL);
-    annb_put_text((ann_value *)entries->as.items, "standing", tell(entries, headline, verdict));
+    annb_put_text(first, "standing", tell(ranking, headline, verdict));
     annb_put_text(ranking, "headline", headline->str);
     annb_put_text(ranking, "verdict", verdict->str);
 }

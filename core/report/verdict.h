@@ -4,7 +4,8 @@
 
 #include "base/value.h"
 
-/* Puts `headline` and `verdict`, and the first entry's standing, from the other entries'. */
+/* Puts `headline`, `verdict` and `rival`, and the first entry's standing, from the other entries'.
+ */
 void annb_verdict_put(ann_value *ranking);
 
 #endif

@@ -1,6 +1,6 @@
 // The rankings at the recall floors, and what the ranked points cost. annb-host computed them.
 /* global element, card, choice, format, known, groupBy, report, view, colourOf, seriesName */
-/* global table, figure, track, pointColumns */
+/* global table, figure, track, seriesColumn, settingColumn */
 /* exported answers, floorBars, costs */
 
 const floorName = floor => `Recall ≥ ${floor.floor.toFixed(2)}`;
@@ -9,7 +9,7 @@ const isLeading = entry => known(entry.qps) && entry.standing !== "slower";
 function cautions(entries) {
   const flags = [...new Set(entries.flatMap(entry => entry.flags || []))];
   return [
-    entries.filter(entry => entry.caveat).map(entry => element("p.warning", {}, `${entry.series}: ${entry.caveat}.`)),
+    entries.filter(entry => entry.caveat).map(entry => element("p.warning", {}, `${entry.name}: ${entry.caveat}.`)),
     flags.length > 0 && element("p.warning", {}, `Rests on flagged points: ${flags.join(", ")}`),
   ];
 }
@@ -23,10 +23,10 @@ function answer(floor) {
     leaders.slice(0, 3).map(entry => [
       element("p.speed", {}, element("b", {}, `${format.number(entry.qps)} QPS`),
         element("span.soft", {}, ` at recall ${format.recall(entry.recall)}`)),
-      element("p.soft", {}, `${leaders.length > 1 ? entry.series : ""} ${entry.label}`),
+      element("p.soft", {}, `${leaders.length > 1 ? entry.name : ""} ${entry.label}`),
     ]),
     element("p.verdict", {}, floor.verdict),
-    cautions(floor.entries.filter((entry, i) => i < 3 && (i < 2 || isLeading(entry)))));
+    cautions(floor.entries.filter(entry => leaders.slice(0, 3).includes(entry) || entry.series === floor.rival)));
   if (leaders.length === 1) {
     made.style.setProperty("--colour", colourOf(report.styles[first.series]));
   }
@@ -39,8 +39,9 @@ function answers(comparison) {
   return (contested.length > 0 ? contested : comparison.leagues).map(league => [
     element("h4", {}, `${league.name}: who is fastest`),
     element("div.thirds.answers", {}, league.floors.map(answer)),
-    league.crossings.length > 0 &&
-      element("p.soft.crossings", {}, element("b", {}, "Where curves cross: "), league.crossings.join(" ")),
+    league.floors[0].entries.length > 1 && element("p.soft.crossings", {},
+      element("b", {}, "Where curves cross: "),
+      league.crossings.join(" ") || "The lead does not clearly change hands at any recall that both sides reach."),
   ]);
 }
 
@@ -59,21 +60,21 @@ function entryBar(entry, most) {
   const style = report.styles[entry.series];
   if (!known(entry.qps)) {
     const best = known(entry.recall) ? `reaches ${format.recall(entry.recall)}` : "no ranked point";
-    return element("div.entry", {}, element("p", {}, seriesName(entry.series), element("span.soft", {}, best)),
+    return element("div.entry", {}, element("p", {}, seriesName(entry.name, style), element("span.soft", {}, best)),
       track(style, most));
   }
   const standing = entry.standing === "slower" ? `${format.ratio(entry.ratio)} slower` : entry.standing;
   return element("div.entry", {title: entryDetails(entry)},
-    element("p", {}, seriesName(entry.series), standing !== "alone" && element("span.soft", {}, standing),
+    element("p", {}, seriesName(entry.name, style), standing !== "alone" && element("span.soft", {}, standing),
       element("b", {}, format.number(entry.qps) + (entry.caveat ? "†" : ""))),
     track(style, most, ["bar", 0, entry.qps], ["interval", entry.low, entry.high], ["level", entry.at_floor]));
 }
 
-function leagueBars(league, isNamed) {
+function leagueBars(league) {
   const entries = league.floors.flatMap(floor => floor.entries);
   const most = Math.max(...entries.map(entry => Math.max(entry.at_floor || 0, entry.high || 0)));
   return [
-    isNamed && element("h4", {}, league.name),
+    element("h4", {}, league.name),
     element("div.thirds", {}, league.floors.map(floor => element("div.floor", {},
       element("p.label", {}, floorName(floor)), floor.entries.map(entry => entryBar(entry, most))))),
   ];
@@ -87,7 +88,7 @@ function floorBars(comparison) {
     "A bar is the fastest measured point at or above the floor. The tick under it is the speed " +
     "interpolated at the floor itself, on which ratios rest, and the line is its 95% interval." +
     (comparison.leagues.length > 1 ? " Each group has its own scale." : ""),
-    comparison.leagues.map(league => leagueBars(league, comparison.leagues.length > 1)),
+    comparison.leagues.map(leagueBars),
     caveats.map(caveat => element("p.soft", {}, caveat)));
 }
 
@@ -101,14 +102,14 @@ function costTables(comparison) {
   }
   return [
     element("h4", {}, "Build, size and memory"),
-    table("costs", [...pointColumns, figure("Recall", "recall", format.recall),
+    table("costs", [seriesColumn, figure("Recall", "recall", format.recall),
       barred("Build (s)", "build_s"), barred("Index size", "index_bytes", size),
       {...barred("On disk", "disk_bytes", format.bytes), value: point => point.disk_bytes || null},
-      barred("Peak memory", "peak_bytes", format.bytes)], points),
+      barred("Peak memory", "peak_bytes", format.bytes), settingColumn], points),
     points.some(point => point.index_bytes_source === "plugin") &&
       element("p.soft", {}, "* The plugin's own figure, which is above the measured growth in memory."),
     element("h4", {}, "Latency, and queries with poor recall"),
-    table("latency", [pointColumns[0], figure("Recall", "recall", format.recall),
+    table("latency", [seriesColumn, figure("Recall", "recall", format.recall),
       barred("Median (ms)", "p50_ms"), barred("p95 (ms)", "p95_ms"), barred("p99 (ms)", "p99_ms"),
       barred("p99.9 (ms)", "p999_ms"), barred("Queries under recall 0.5", "poor_share", format.percent)], points),
   ];

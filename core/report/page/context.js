@@ -4,6 +4,13 @@
 
 const distinct = items => [...new Set(items.filter(item => item))];
 
+// An algorithm's name stands for its series, where all of them are meant.
+function briefly(names, most) {
+  const algorithmOf = name => report.styles[name].algorithm;
+  const others = new Set(Object.keys(report.styles).filter(name => !names.includes(name)).map(algorithmOf));
+  return format.names(distinct(names.map(name => (others.has(algorithmOf(name)) ? name : algorithmOf(name)))), most);
+}
+
 function heading() {
   const datasets = distinct(report.comparisons.map(comparison => comparison.dataset));
   const points = report.comparisons.flatMap(comparison => comparison.points);
@@ -73,11 +80,11 @@ function caseLines(item) {
 function findingLine(finding) {
   const series = distinct(finding.cases.map(item => item.series));
   const extent = series.length > 0
-    ? `${plural(finding.count, "point")} of ${format.names(series, 4)}`
+    ? `${plural(finding.count, "point")} of ${briefly(series, 6)}`
     : format.names(finding.cases.map(item => item.evidence), 1);
   return element("details.finding", {},
     element("summary", {}, element(`span.badge.${finding.severity}`, {}, finding.severity),
-      element("span", {}, `${finding.title} `, element("span.soft", {}, extent))),
+      element("span", {}, finding.title, element("span.soft", {}, ` · ${extent}`))),
     element("div", {}, element("p.soft", {}, element("code", {}, finding.name)), finding.cases.map(caseLines)));
 }
 
@@ -90,7 +97,7 @@ function asymmetries() {
   return element("ul", {}, groupBy(report.asymmetries, item => item.series.join("\n")).map(items =>
     element("li", {},
       items[0].series.length > 0 &&
-        element("b", {title: items[0].series.join(", ")}, `${format.names(items[0].series, 8)}: `),
+        element("b", {title: items[0].series.join(", ")}, `${briefly(items[0].series, 8)}: `),
       items.map(item => item.text).join(" "))));
 }
 

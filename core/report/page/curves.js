@@ -1,6 +1,6 @@
 // Pareto frontiers: recall against QPS, any other pair of metrics, and the points behind them.
 /* global element, card, choice, format, groupBy, report, view, legend, MARKERS, DASHES */
-/* global chart, drawCharts, table, figure, words, pointColumns, notesColumn */
+/* global chart, drawCharts, table, figure, words, seriesColumn, settingColumn, notesColumn */
 /* exported frontiers, explorer, searchTable */
 
 const searchesOf = comparison => comparison.points.filter(point => point.workload === "search");
@@ -79,7 +79,7 @@ function explorer(comparison) {
 
 function searchTable(comparison) {
   const columns = [
-    ...pointColumns, words("Frontier", point => (isOnFrontier(point, 0) ? "yes" : "")),
+    seriesColumn, settingColumn, words("Frontier", point => (isOnFrontier(point, 0) ? "yes" : "")),
     figure("Recall", "recall", format.recall), figure("Standard error", "recall_stderr", error => error.toFixed(4)),
     figure("QPS", "qps"), figure("Median (ms)", "p50_ms"), figure("p99 (ms)", "p99_ms"),
     figure("Build (s)", "build_s"), figure("Size", "index_bytes", format.bytes), notesColumn,

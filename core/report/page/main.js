@@ -51,7 +51,8 @@ function show(isDark) {
 window.addEventListener("beforeprint", () => {
   const wasDark = view.dark;
   show(false);
-  document.querySelectorAll(".card details, #environment details").forEach(folded => { folded.open = true; });
+  document.querySelectorAll(".card details, #environment details, summary > .fault")
+    .forEach(folded => { folded.closest("details").open = true; });
   window.addEventListener("afterprint", () => show(wasDark), {once: true});
 });
 

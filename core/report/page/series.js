@@ -70,7 +70,7 @@ function chip(series) {
     view.hidden.delete(name);
   });
   const button = element("button.toggle", {value: name, onclick: toggle},
-    seriesName(name, series.style));
+    seriesName(series.short_name || name, series.style));
   button.setAttribute("aria-pressed", !view.hidden.has(name));
   return element("span.chip", {onmouseenter: highlight(name), onmouseleave: highlight(null)}, button,
     element("button.only", {onclick: isolate, ariaLabel: `Show only ${name}`}, "only"));
@@ -81,7 +81,7 @@ function legend(points) {
   const all = [...new Set(points.map(point => point.series))];
   const leagues = groupBy(all, series => series.league);
   const rows = leagues.map(league => element("div.legend", {},
-    leagues.length > 1 && element("span.label", {}, league[0].league),
+    (leagues.length > 1 || league[0].league !== "Libraries") && element("span.label", {}, league[0].league),
     league.map(chip)));
   rows.slice(-1).forEach(row => row.append(element("button.link.all",
     {onclick: () => chooseSeries(() => view.hidden.clear())}, "\u00a0Show all")));

@@ -1,6 +1,6 @@
 // Tables that sort by any column and can be saved as CSV.
 /* global element, known, format, colourOf, seriesName, settingOf, groupBy */
-/* exported table, figure, words, track, pointColumns, notesColumn */
+/* exported table, figure, words, track, seriesColumn, settingColumn, notesColumn */
 
 const FIRST_ROWS = 30;
 
@@ -8,10 +8,8 @@ const figure = (title, field, show = format.number, barred = false) =>
   ({title, value: row => row[field], show, barred, isFigure: true});
 const words = (title, value) => ({title, value});
 
-const pointColumns = [
-  {title: "Series", value: point => point.series.name, show: seriesName},
-  words("Setting", settingOf),
-];
+const seriesColumn = {title: "Series", value: point => point.series.name, show: seriesName};
+const settingColumn = words("Setting", settingOf);
 const notesColumn = words("Notes",
   point => (point.status === "ok" ? point.flags.join(" ") : point.status));
 

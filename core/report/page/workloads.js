@@ -1,6 +1,6 @@
 // Concurrency, filters, churn and rate. Every figure of speed has its recall beside it.
 /* global element, card, format, known, plural, groupBy, legend */
-/* global chart, table, figure, words, pointColumns, notesColumn */
+/* global chart, table, figure, words, seriesColumn, settingColumn, notesColumn */
 /* exported workloads */
 
 const QPS_AXIS = {field: "qps", title: "Queries per second", scale: "log"};
@@ -26,7 +26,7 @@ function byCores(points, draw) {
 
 function folded(name, columns, points) {
   return element("details", {}, element("summary.soft", {}, `The ${plural(points.length, "point")} as a table`),
-    table(name, [...pointColumns, ...columns, notesColumn], points));
+    table(name, [seriesColumn, ...columns, settingColumn, notesColumn], points));
 }
 
 function concurrency(points) {
@@ -81,7 +81,8 @@ function rate(points) {
     groupBy(sought, point => `${point.p99_limit_ms} ${point.query_threads}`).map(own => [
       element("h4", {},
         `Highest rate with p99 under ${own[0].p99_limit_ms} ms, on ${plural(own[0].query_threads, "core")}`),
-      table("highest-rate", [...pointColumns, clients, speedColumns[0], held, ...latencies, notesColumn], own),
+      table("highest-rate",
+        [seriesColumn, held, speedColumns[0], clients, ...latencies, settingColumn, notesColumn], own),
     ]),
     byCores(given, own => chartPair(own, {field: "rate", title: "Arrivals per second", scale: "log"},
       {field: "p99_ms", title: "p99 latency (ms)", scale: "log"}, {...QPS_AXIS, title: "Answers per second"})),

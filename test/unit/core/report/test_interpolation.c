@@ -26,18 +26,19 @@ START_TEST(each_change_of_lead_is_found) {
     ck_assert(!found[0].first_leads_above && found[1].first_leads_above);
 }
 
-START_TEST(curves_that_run_together_or_share_no_recall_do_not_cross) {
+START_TEST(close_curves_do_not_cross_and_an_exact_search_does) {
     const annb_frontier_point close[] = {{1, 98, NULL}, {0.9, 1020, NULL}, {0.8, 9800, NULL}};
-    const annb_frontier_point apart[] = {{0.7, 10, NULL}, {0.6, 1e6, NULL}};
+    const annb_frontier_point exact[] = {{1, 1000, NULL}};
     annb_crossing found[5];
     ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(close), 1.05, found),
                       0);
-    ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(apart), 1.05, found),
-                      0);
+    ck_assert_uint_eq(annb_interpolation_crossings(FRONTIER(steep), FRONTIER(exact), 1.05, found),
+                      1);
+    ck_assert_double_eq_tol(found[0].recall, 0.9, 1e-9);
 }
 
 UNIT_CASE(interpolation) {
     tcase_add_test(tests, log_speed_is_linear_between_points_and_never_extrapolated);
     tcase_add_test(tests, each_change_of_lead_is_found);
-    tcase_add_test(tests, curves_that_run_together_or_share_no_recall_do_not_cross);
+    tcase_add_test(tests, close_curves_do_not_cross_and_an_exact_search_does);
 }
