@@ -72,15 +72,17 @@ static void encode_chunk(void *context, size_t begin, size_t end, unsigned threa
     }
 }
 
-/* The node with the same vector as this row, or NO_ROW. */
+/* The node with the same vector as this row, or NO_ROW. One that is on its way out does not count:
+ * a row that is removed and inserted again is linked like any other. */
 static uint32_t find_equal(const insertion *work, uint32_t row) {
     const hnsw *index = work->index;
-    size_t cursor = 0;
-    uint32_t node = NO_ROW;
-    do {
-        node = row_table_next(&index->nodes_by_hash, note_of(index, row)->hash, &cursor);
-    } while (node != NO_ROW && !code_store_equal(&index->store, node, row, &work->all->rival));
-    return node;
+    for (size_t cursor = 0;;) {
+        uint32_t node = row_table_next(&index->nodes_by_hash, note_of(index, row)->hash, &cursor);
+        if (node == NO_ROW || (has_admitted_row(index, node, NULL) &&
+                               code_store_equal(&index->store, node, row, &work->all->rival))) {
+            return node;
+        }
+    }
 }
 
 static void give_role(const insertion *work, uint32_t row) {

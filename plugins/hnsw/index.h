@@ -69,4 +69,13 @@ static inline uint32_t admitted_id(const hnsw *index, uint32_t row, const ann_fi
     return !filter || record->columns[filter->column] < filter->below ? id : REMOVED;
 }
 
+/* Whether the node or one of its twins is admitted. */
+static inline bool has_admitted_row(const hnsw *index, uint32_t node, const ann_filter *filter) {
+    uint32_t row = node;
+    while (row != NO_ROW && admitted_id(index, row, filter) == REMOVED) {
+        row = record_of(index, row)->next_twin;
+    }
+    return row != NO_ROW;
+}
+
 #endif

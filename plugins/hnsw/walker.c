@@ -145,14 +145,6 @@ void walker_descend(walker *self, uint32_t entry, unsigned level, size_t width) 
     }
 }
 
-static bool has_admitted_row(const hnsw *index, uint32_t node, const ann_filter *filter) {
-    uint32_t row = node;
-    while (row != NO_ROW && admitted_id(index, row, filter) == REMOVED) {
-        row = record_of(index, row)->next_twin;
-    }
-    return row != NO_ROW;
-}
-
 /* All that are near enough join the frontier, and the admitted ones the beam too. */
 static void sort_out(walker *self, const ann_filter *filter, candidate *near, size_t count) {
     for (size_t i = 0; i < count; i++) {
