@@ -61,12 +61,8 @@ static void put_description(ann_value *entry, const annb_plugin *plugin) {
 
 /* `plugin` is NULL for a file that is broken, and `problem` then says how. */
 static ann_value make_entry(const char *path, const annb_plugin *plugin, const char *problem) {
-    g_autofree char *name = g_path_get_basename(path);
-    if (g_str_has_suffix(name, ".so")) {
-        name[strlen(name) - strlen(".so")] = '\0';
-    }
     ann_value entry = annb_value_map();
-    annb_put_text(&entry, "name", name + (g_str_has_prefix(name, "lib") ? strlen("lib") : 0));
+    annb_put_copy(&entry, "name", NULL);
     annb_put_text(&entry, "path", path);
     annb_put_text(&entry, "status",
                   !plugin               ? "broken"

@@ -1,4 +1,4 @@
-"""Fixtures that run the real annb-host, and compile plugins as an author outside this tree would."""
+"""Fixtures that run the real annb-host, and compile plugins as an outside author would."""
 
 import pytest
 from authoring import HERE, compile_plugin

@@ -91,7 +91,7 @@ static ann_status fit(void *index, const ann_rows *given, ann_message *error) {
     return ANN_OK;
 }
 
-static double measure(const float *query, const float *vector, bool divides_by_zero) {
+static double measure(const float *query, const float *vector, bool forgets_lengths) {
     double squares = 0, product = 0, query_square = 0, row_square = 0;
     uint32_t dimension = has("no_tail") ? setup->dimension / 4 * 4 : setup->dimension;
     for (uint32_t i = 0; i < dimension; i++) {
@@ -101,9 +101,9 @@ static double measure(const float *query, const float *vector, bool divides_by_z
         row_square += vector[i] * vector[i];
     }
     double lengths = sqrt(query_square * row_square);
-    double cosine = lengths > 0 || divides_by_zero ? product / lengths : 0;
+    double cosine = lengths > 0 || has("nan_cosine") ? product / lengths : 0;
     return setup->metric == ANN_EUCLIDEAN || has("one_metric") ? squares
-           : setup->metric == ANN_IP || has("unnormalized")    ? -product
+           : setup->metric == ANN_IP || forgets_lengths        ? -product
                                                                : 1 - cosine;
 }
 
@@ -122,7 +122,9 @@ static uint32_t scan(const float *query, uint32_t k, const ann_filter *filter, a
             continue;
         }
         const float *vector = lent ? lent + i * setup->dimension : rows[i].vector;
-        double distance = has("any_rows") ? 0 : measure(query, vector, has("nan_cosine"));
+        bool forgets_lengths = has("unnormalized") || (has("unnormalized_filter") && filter) ||
+                               (has("unnormalized_inserts") && i >= setup->row_count);
+        double distance = has("any_rows") ? 0 : measure(query, vector, forgets_lengths);
         uint32_t place = found;
         for (; place > 0 && !(best[place - 1] <= distance) && !isnan(best[place - 1]); place--) {
             best[place] = best[place - 1];

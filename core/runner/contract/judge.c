@@ -5,7 +5,6 @@
 
 #include "base/tie.h"
 #include "dataset/distance.h"
-#include "metrics/percentile.h"
 
 enum { FAR_RANK = 4 * ANNB_SPECIMEN_CLUSTER };
 
@@ -13,25 +12,44 @@ static bool passes(const ann_filter *filter, uint64_t row) {
     return !filter || annb_specimen_attribute(filter->column, row) < filter->below;
 }
 
-/* With its ties. */
-static double distance_at(const double *sorted, uint64_t count, uint64_t rank) {
-    double distance = count > 0 ? sorted[MIN(rank, count) - 1] : 0;
-    return distance + annb_tie_slack(distance);
+/* The distance at a rank, from 1, with its ties. It narrows in on it as quickselect does, since
+ * sorting for each query would be a third of a check's time. */
+static double distance_at(const double *distances, uint64_t count, uint64_t rank) {
+    double left[ANNB_SPECIMEN_ROWS];
+    double pivot = 0;
+    for (rank = MIN(rank, count); count > 0; distances = left) {
+        pivot = distances[count / 2];
+        uint64_t below = 0;
+        uint64_t up_to = 0;
+        for (uint64_t i = 0; i < count; i++) {
+            below += distances[i] < pivot;
+            up_to += distances[i] <= pivot;
+        }
+        uint64_t kept = 0;
+        for (uint64_t i = 0; i < count && (rank <= below || rank > up_to); i++) {
+            left[kept] = distances[i];
+            kept += rank <= below ? left[kept] < pivot : left[kept] > pivot;
+        }
+        rank -= rank > up_to ? up_to : 0;
+        count = kept;
+    }
+    return pivot + annb_tie_slack(pivot);
 }
 
 static void rank_rows(annb_judge *judge, uint64_t query) {
     const annb_recipe *recipe = &judge->specimen->recipe;
-    double sorted[ANNB_SPECIMEN_ROWS];
+    double eligible[ANNB_SPECIMEN_ROWS];
     uint64_t count = 0;
     for (uint64_t row = judge->present.first; row < judge->present.end; row++) {
         if (passes(judge->question.filter, row)) {
-            sorted[count++] = judge->distances[query * recipe->rows + row];
+            eligible[count++] = judge->distances[query * recipe->rows + row];
         }
     }
-    annb_percentile_sort(sorted, count);
-    uint64_t near = recipe->pattern == ANNB_PATTERN_TAIL ? recipe->rows / 2 : ANNB_SPECIMEN_CLUSTER;
-    judge->near[query] = distance_at(sorted, count, near);
-    judge->far[query] = distance_at(sorted, count, MAX(near, FAR_RANK));
+    /* Spare rows are missing from every cluster alike. */
+    uint64_t cluster = ANNB_SPECIMEN_CLUSTER * (recipe->rows - recipe->spare_rows) / recipe->rows;
+    uint64_t near = recipe->pattern == ANNB_PATTERN_TAIL ? recipe->rows / 2 : cluster;
+    judge->near[query] = distance_at(eligible, count, near);
+    judge->far[query] = distance_at(eligible, count, MAX(near, FAR_RANK));
     judge->wanted = MIN(MIN(near, count), judge->question.k);
 }
 

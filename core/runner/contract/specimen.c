@@ -44,8 +44,8 @@ static point query_point(const annb_recipe *recipe, uint64_t query) {
 
 /* Mostly small, so that directions differ even where all coordinates are positive. */
 static double axis(purpose use, uint64_t group, uint32_t coordinate, bool is_signed) {
-    double cube = pow(2 * draw(use, group, coordinate) - 1, 3);
-    return is_signed ? cube : fabs(cube);
+    double root = 2 * draw(use, group, coordinate) - 1;
+    return root * root * (is_signed ? root : fabs(root));
 }
 
 static double cluster_number(point at, uint32_t coordinate, bool is_signed) {
