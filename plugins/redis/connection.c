@@ -27,7 +27,7 @@ static ann_status log_in(engine_connection *connection, const engine_address *ad
     const char *user = address->user ? address->user : "default";
     /* The server's answer is left out: one that lacks the command would quote its arguments. */
     if (password && run(connection, (const char *[]){"AUTH", user, password, NULL}, error)) {
-        return ann_fail(error, ANN_FAILED, "Redis: the user %s could not log in", user);
+        return ann_fail(error, ANN_FAILED, "Redis: cannot log in with that user and password");
     }
     if (address->database) {
         return run(connection, (const char *[]){"SELECT", address->database, NULL}, error);

@@ -1,0 +1,92 @@
+"""Short runs of an engine, and a look at their processes."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from support import BINARIES, wait_for
+
+ENDLESS = ("--workload", "concurrency", "--clients", 1, "--duration", 100)
+
+
+def one_build(engine, dataset, query_args="{ef: 100}", mode=None):
+    """The arguments for one index under the normalized profile."""
+    mode = mode or ("bulk" if engine == "pgvector" else "incremental")
+    return (
+        *("--plugin", engine, "--dataset", dataset, "--query-args", query_args),
+        *("--profile", "normalized", "--build-mode", mode, "--runs", 1),
+    )
+
+
+def manifest(host):
+    (path,) = host.results.glob("manifests/*.json")
+    return json.loads(path.read_text())
+
+
+def read(process, name):
+    """A file of /proc, or nothing if the process has gone."""
+    with suppress(OSError):
+        return Path(f"/proc/{process}/{name}").read_text(errors="replace")
+    return ""
+
+
+def children(process):
+    threads = []
+    with suppress(OSError):
+        threads = os.listdir(f"/proc/{process}/task")
+    lists = [read(process, f"task/{thread}/children") for thread in threads]
+    return [int(child) for listed in lists for child in listed.split()]
+
+
+def descendants(process):
+    return [found for child in children(process) for found in (child, *descendants(child))]
+
+
+def is_alive(process):
+    return bool(read(process, "cmdline"))
+
+
+def private_server(run):
+    """The id of the first process of a private server, once there is one."""
+    marks = ("--unix_socket_directories", "--socket=", "unixsocket")
+
+    def look():
+        found = descendants(run.pid)
+        return [each for each in found if any(mark in read(each, "cmdline") for mark in marks)]
+
+    return wait_for(look)[0]
+
+
+def await_line(run, text):
+    for line in run.stderr:
+        if text in line:
+            return
+    raise AssertionError(f"the run ended without saying '{text}'")
+
+
+@contextmanager
+def started(host, *arguments, **options):
+    with host.start(*arguments, "--format", "json", **options) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+def finish(run, status):
+    """The records of a run that was started."""
+    stdout, stderr = run.communicate(timeout=120)
+    assert run.returncode == status, stderr
+    return [json.loads(line) for line in stdout.splitlines()]
+
+
+def run_with_mounts(host, mounting, *arguments):
+    """Runs annb-host in a mount namespace of its own, after the shell command `mounting`."""
+    as_user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    command = ["unshare", "--mount", *as_user, "sh", "-ec", f'{mounting}; exec "$@"', "sh"]
+    command += [BINARIES / "annb-host", *map(str, arguments), "--format", "json"]
+    return subprocess.run(
+        command, cwd=host.folder, env=host.env, capture_output=True, text=True, timeout=120
+    )

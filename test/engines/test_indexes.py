@@ -1,0 +1,113 @@
+"""What is particular to each engine: metrics, limits, plans and kinds of index."""
+
+import numpy as np
+import pytest
+from runs import one_build, run_with_mounts
+from support import write_dataset
+
+ON_THE_INDEX = "{ef: 200, planner: index}"
+
+
+def dataset_for(host, metric, rows=500, dimension=21):
+    random = np.random.default_rng(2)
+    vectors = random.normal(size=(rows + 20, dimension))
+    vectors = vectors > 0.3 if metric in ("hamming", "jaccard") else vectors
+    return write_dataset(host.folder / f"{metric}.hdf5", vectors[:rows], vectors[rows:], metric)
+
+
+@pytest.mark.parametrize(
+    ("engine", "metric"),
+    [("mariadb", "euclidean")]
+    + [("pgvector", metric) for metric in ("euclidean", "ip", "hamming", "jaccard")],
+)
+def test_other_metrics(host, engine, metric):
+    (record,) = host.records(*one_build(engine, dataset_for(host, metric), ON_THE_INDEX))
+    assert record["index_used"] and record["recall"] > 0.95
+
+
+@pytest.mark.parametrize(("engine", "metric"), [("mariadb", "ip"), ("redis", "euclidean")])
+def test_a_metric_that_the_engine_lacks(host, engine, metric):
+    (record,) = host.records(*one_build(engine, dataset_for(host, metric)))
+    assert record["status"] == "unsupported" and metric in record["error"]
+
+
+@pytest.mark.parametrize(("engine", "mark"), [("pgvector", "Seq Scan"), ("mariadb", "key: none")])
+def test_a_scan_is_flagged_with_its_plan(host, dataset, engine, mark):
+    arguments = one_build(engine, dataset, "{ef: 10, planner: [index, scan]}")
+    assert mark in host.run(*arguments).stderr
+    indexed, scanned = host.records(*arguments)
+    assert indexed["index_used"] and "index_not_used" not in indexed["flags"]
+    assert scanned["index_used"] is False and scanned["recall"] == 1
+    assert mark in scanned["evidence"]["index_not_used"]
+
+
+def test_postgresql_scans_of_its_own_accord(host, dataset):
+    arguments = one_build("pgvector", dataset, "{ef: 1000}")
+    records = host.records(*arguments, "--workload", "search,filtered", "--selectivity", 0.01)
+    assert [record["index_used"] for record in records] == [False] * 3
+
+
+def test_mariadb_scans_of_its_own_accord(host, dataset):
+    (record,) = host.records(*one_build("mariadb", dataset), "--rows", 100, "-k", 100)
+    assert record["index_used"] is False
+
+
+def test_an_iterative_scan_fills_filtered_answers(host, dataset):
+    grid = "{ef: 10, planner: index, iterative_scan: [none, strict_order, relaxed_order]}"
+    records = host.records(
+        *one_build("pgvector", dataset, grid), "--workload", "filtered", "--selectivity", 0.1
+    )
+    assert len(records) == 6
+    for record in records:
+        is_iterative = record["query_args"]["iterative_scan"] != "none"
+        assert record["index_used"] and (record["short_results"] == 0) == is_iterative
+        assert any("iterative_scan is" in each for each in record["asymmetries"]) == is_iterative
+
+
+def test_ivfflat(host, dataset):
+    records = host.records(
+        *("--algorithm", "pgvector-ivfflat", "--dataset", dataset, "--runs", 1),
+        *("--args", "{lists: 10}", "--query-args", "{probes: [1, 9], planner: index}"),
+    )
+    assert len(records) == 4
+    for record in records:
+        assert (record["family"], record["build_mode"]) == ("ivf", "bulk") and record["index_used"]
+        assert (record["recall"] > 0.95) == (record["query_args"]["probes"] == 9)
+
+
+def test_redis_quantizes_only_when_asked(host):
+    dataset = dataset_for(host, "angular", rows=200, dimension=1024)
+    arguments = one_build("redis", dataset, "{ef: 200}")
+    (plain,) = host.records(*arguments)
+    (quantized,) = host.records(*arguments, "--args", "{quantization: Q8}")
+    assert plain["recall"] == 1
+    assert plain["index_bytes"] > 200 * 1024 * 4 > 2 * quantized["index_bytes"]
+
+
+def test_limits_are_told_and_never_clamped(host, dataset):
+    assert "1 to 1000" in host.refusal(*one_build("pgvector", dataset, "{ef: 1001}"))
+    assert "1 to 10000" in host.refusal(*one_build("mariadb", dataset, "{ef: 10001}"))
+    assert "one of" in host.refusal(*one_build("pgvector", dataset, "{iterative_scan: 'off; --'}"))
+
+    (record,) = host.records(*one_build("pgvector", dataset), "--args", "{M: 33}", status=1)
+    assert "ef_construction must be greater than or equal to 2 * m" in record["error"]
+    (record,) = host.records(*one_build("pgvector", dataset), "-k", 1001)
+    assert record["status"] == "unsupported" and "1000" in record["error"]
+    wide = dataset_for(host, "euclidean", rows=20, dimension=2001)
+    (record,) = host.records(*one_build("pgvector", wide))
+    assert record["status"] == "unsupported" and "2000 dimensions" in record["error"]
+
+
+def test_the_widest_vectors_of_pgvector_fit_beside_the_filter_columns(host):
+    arguments = one_build("pgvector", dataset_for(host, "euclidean", 100, 2000), ON_THE_INDEX)
+    records = host.records(*arguments, "--workload", "filtered", "--selectivity", 0.5)
+    assert min(record["recall"] for record in records) > 0.95
+
+
+def test_a_missing_server_names_its_install_command(host, dataset):
+    # The system's own PostgreSQL, if there is one, is hidden by a mount that only this run sees.
+    hide = 'for folder in /usr/lib/postgresql /usr/local/pgsql; do test ! -d "$folder" || '
+    hide += 'mount -t tmpfs none "$folder"; done'
+    host.env |= {"ANNB_ENGINES": str(host.folder), "PATH": "/usr/bin:/bin"}
+    done = run_with_mounts(host, hide, *one_build("pgvector", dataset))
+    assert "make engines" in done.stderr and "apt install postgresql" in done.stderr

@@ -1,0 +1,72 @@
+"""Every workload on every engine, under both profiles and in each build mode."""
+
+from runs import manifest, one_build
+
+MODES = {"pgvector": {"bulk", "incremental"}, "mariadb": {"incremental"}, "redis": {"incremental"}}
+WORKLOADS = {"search", "concurrency", "filtered", "rate", "churn"}
+# The set is so small that a planner left alone would scan.
+ON_THE_INDEX = {
+    "pgvector": "{ef: 200, planner: index}",
+    "mariadb": "{ef: 200}",
+    "redis": "{ef: 200}",
+}
+# A setting of the normalized profile, as the server reports it under a budget of 1 GiB.
+READ_BACK = {
+    "pgvector": ("shared_buffers", "629144kB"),
+    "mariadb": ("mhnsw_max_cache_size", "322122547"),
+    "redis": ("maxmemory", "1073741824"),
+}
+
+
+def test_every_workload(host, dataset, engine):
+    records = host.records(
+        *("--plugin", engine, "--dataset", dataset, "--query-args", ON_THE_INDEX[engine]),
+        *("--workload", "all", "--clients", "1,4", "--selectivity", 0.5, "--churn", 0.5),
+        *("--rate", 200, "--duration", 0.1, "--runs", 1, "--memory-limit", "1GiB"),
+    )
+    assert {(each["profile"], each["build_mode"], each["workload"]) for each in records} == {
+        (profile, mode, workload)
+        for profile in ("normalized", "tuned")
+        for mode in MODES[engine]
+        for workload in WORKLOADS
+    }
+    for record in records:
+        assert record["status"] == "ok" and record["index_used"], record
+        # A filter that follows the clusters can leave a query far from all that passes.
+        assert record["recall"] > (0.7 if record["workload"] == "filtered" else 0.95), record
+        assert not {"illegal_results", "stale_reads"} & set(record["flags"]), record
+        assert record["index_bytes"] > 1200 * 12 and record["disk_bytes"] > 1200 * 12
+        assert record["index_bytes_source"] == "plugin"
+        assert record["peak_bytes"] > 0 and record["asymmetries"] and record["family"] == "hnsw"
+    assert any(record.get("reader_completed") for record in records)
+
+    name, value = READ_BACK[engine]
+    servers = manifest(host)["servers"]
+    assert servers[f"{engine}-normalized-incremental"][name] == value
+    for settings in servers.values():
+        assert settings["version"].startswith(records[0]["plugin"]["version"])
+        assert not [text for text in settings.values() if text.startswith("unknown")]
+    assert not list(host.scratch.iterdir())
+
+
+def test_ef_buys_recall_and_below_k_means_k(host, dataset, engine):
+    planner = ", planner: index" if engine == "pgvector" else ""
+    arguments = one_build(engine, dataset, f"{{ef: [1, 50, 1000]{planner}}}")
+    below, equal, above = host.records(*arguments, "--args", "{M: 4}", "-k", 50)
+    assert below["short_results"] == 0
+    # MariaDB's search adapts to those before it.
+    assert abs(below["recall"] - equal["recall"]) <= (0.03 if engine == "mariadb" else 0)
+    assert above["recall"] > equal["recall"]
+
+
+def test_the_operating_point_is_found_on_ef(host, dataset):
+    (record,) = host.records(
+        *("--plugin", "redis", "--dataset", dataset, "--profile", "normalized"),
+        *("--args", "{M: 4}", "--workload", "concurrency", "--clients", 1, "--duration", 0.1),
+    )
+    assert record["recall"] > 0.94 and record["query_args"]["ef"] > 10
+
+
+def test_a_batch(host, dataset, engine):
+    (record,) = host.records(*one_build(engine, dataset), "--batch")
+    assert record["recall"] > 0.95
