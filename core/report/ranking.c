@@ -50,18 +50,41 @@ static const char *judge(const annb_estimate *first, const annb_estimate *own, a
     return interval.high < 1 && 1 / ratio >= LEAST_LEAD ? "undecided" : "tie";
 }
 
+/* Whether its sweep goes down to this recall. An exact search has nothing to trade. */
+static bool is_explored(const annb_curve *curve, double recall) {
+    annb_frontier frontier = annb_curve_frontier(curve);
+    bool explored = annb_frontier_reaches(frontier.points[frontier.count - 1].recall, 1) &&
+                    annb_value_count(ann_find(curve->first, "query_args")) == 0;
+    for (guint i = 0; i < curve->points->len; i++) {
+        explored |= annb_frontier_reaches(recall, frontier.points[i].recall);
+    }
+    return explored;
+}
+
 static const char *caveat(const annb_estimate *estimate, double floor) {
-    annb_frontier frontier = annb_curve_frontier(estimate->curve);
     if (estimate->has_rounds && annb_bootstrap_missing(&estimate->rounds) > MARGINAL_SHARE) {
         return "barely reaches this recall, and might not with other queries";
     }
-    bool has_cheaper = false;
-    for (guint i = 0; i < estimate->curve->points->len; i++) {
-        has_cheaper |= annb_frontier_reaches(floor, frontier.points[i].recall);
-    }
-    return has_cheaper || annb_frontier_reaches(ann_real(estimate->record, "recall"), 1)
+    return is_explored(estimate->curve, floor)
                ? NULL
                : "no setting was measured below this recall, so it may be able to go faster";
+}
+
+/* Of the point that is shown, and of the one below it, on which the interpolation rests too. */
+static ann_value flags_of(const annb_estimate *estimate) {
+    annb_frontier frontier = annb_curve_frontier(estimate->curve);
+    ann_value flags = annb_value_list();
+    for (size_t i = 0; i < frontier.count; i++) {
+        bool counts = frontier.points[i].owner == estimate->record ||
+                      (i > 0 && frontier.points[i - 1].owner == estimate->record);
+        const ann_value *own = counts ? ann_find(frontier.points[i].owner, "flags") : NULL;
+        ANNB_EACH(flag, own) {
+            if (flag->type == ANN_TEXT && !annb_value_contains(&flags, flag->as.text)) {
+                annb_value_append(&flags, annb_value_copy(flag));
+            }
+        }
+    }
+    return flags;
 }
 
 static ann_value describe_entry(const annb_estimate *first, const annb_estimate *own,
@@ -76,11 +99,12 @@ static ann_value describe_entry(const annb_estimate *first, const annb_estimate 
         put_known(&entry, "recall", frontier.count ? frontier.points[0].recall : NAN);
         return entry;
     }
-    static const char *const copied[] = {"file", "recall", "qps", "flags"};
+    static const char *const copied[] = {"file", "recall", "qps"};
     for (size_t i = 0; i < ANN_COUNT(copied); i++) {
         annb_put_copy(&entry, copied[i], ann_find(own->record, copied[i]));
     }
     annb_value_put(&entry, "label", annb_format_label(own->record));
+    annb_value_put(&entry, "flags", flags_of(own));
     put_known(&entry, "at_floor", own->speed);
     if (own->has_rounds) {
         annb_interval interval = annb_bootstrap_interval(&own->rounds, NULL);
@@ -120,6 +144,16 @@ static bool is_outrun(const GPtrArray *curves, guint one, guint other, double re
     return false;
 }
 
+/* With settings that nobody measured, the one ahead might have passed the other sooner. */
+static void tell_crossing(GString *text, const annb_curve *ahead, const annb_curve *behind,
+                          double recall) {
+    g_autofree char *winner = annb_groups_short_name(ahead->first);
+    g_autofree char *loser = annb_groups_short_name(behind->first);
+    g_string_append_printf(text, "%s%s overtakes %s near recall %.*f%s", text->len ? "; " : "",
+                           winner, loser, recall > 0.995 ? 4 : 3, recall,
+                           is_explored(ahead, recall) ? "" : " at the latest");
+}
+
 static void add_crossings(ann_value *sentences, const GPtrArray *curves, guint one, guint other) {
     const annb_curve *pair[] = {curves->pdata[one], curves->pdata[other]};
     g_autofree annb_crossing *found =
@@ -129,13 +163,8 @@ static void add_crossings(ann_value *sentences, const GPtrArray *curves, guint o
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < count; i++) {
         if (curves->len <= MOST_CURVES_CROSSED || !is_outrun(curves, one, other, found[i].recall)) {
-            g_autofree char *ahead =
-                annb_groups_short_name(pair[!found[i].first_leads_above]->first);
-            g_autofree char *behind =
-                annb_groups_short_name(pair[found[i].first_leads_above]->first);
-            g_string_append_printf(text, "%s%s overtakes %s near recall %.*f",
-                                   text->len ? "; " : "", ahead, behind,
-                                   found[i].recall > 0.995 ? 4 : 3, found[i].recall);
+            bool first_leads = found[i].first_leads_above;
+            tell_crossing(text, pair[!first_leads], pair[first_leads], found[i].recall);
         }
     }
     if (text->len > 0) {

@@ -5,14 +5,16 @@
 #include "base/json.h"
 #include "results/foreign.h"
 #include "results/record_file.h"
+#include "results/rehearsal.h"
 #include "results/succession.h"
 
-enum { MOST_NAMED = 10 };
+enum { MOST_NAMED = 10, CPU_MILLISECONDS_A_FILE = 3000 };
 
 typedef struct {
     char *path;
     ann_value fields;
     GError *damage;
+    bool is_imported;
 } entry;
 
 static void clear_entry(void *cleared) {
@@ -59,22 +61,21 @@ static bool list(annb_archive *archive, const char *folder, GHashTable *seen, GA
     return true;
 }
 
-static void read_entry(void *read, void *unused) {
-    entry *file = read;
-    if (g_file_test(file->path, G_FILE_TEST_IS_REGULAR)) {
-        annb_record_file_read(file->path, &file->fields, &file->damage);
-    } else {
+static void read_entry(size_t position, void *entries) {
+    entry *file = (entry *)entries + position;
+    if (!g_file_test(file->path, G_FILE_TEST_IS_REGULAR)) {
         (void)annb_refuse(&file->damage, "%s: not a regular file", file->path);
+    } else if (!annb_record_file_read(file->path, &file->fields, &file->damage) &&
+               annb_foreign_recognize(file->path)) {
+        file->is_imported = true;
+        g_clear_error(&file->damage);
+        annb_foreign_read(file->path, &file->fields, &file->damage);
     }
 }
 
-/* HDF5 serves one thread at a time. A second one parses JSON meanwhile. */
-static void read_entries(GArray *entries) {
-    GThreadPool *pool = g_thread_pool_new(read_entry, NULL, 2, TRUE, NULL);
-    for (guint i = 0; i < entries->len; i++) {
-        g_thread_pool_push(pool, &g_array_index(entries, entry, i), NULL);
-    }
-    g_thread_pool_free(pool, FALSE, TRUE);
+static void refuse_entry(size_t position, void *entries) {
+    entry *file = (entry *)entries + position;
+    (void)annb_refuse(&file->damage, "%s: HDF5 hangs or crashes on it", file->path);
 }
 
 static ann_value read_manifest(annb_archive *archive, const char *folder, const char *id) {
@@ -105,16 +106,11 @@ static bool has_manifest(annb_archive *archive, const char *folder, const char *
 }
 
 static void add_entry(annb_archive *archive, const char *folder, entry *file) {
-    bool is_imported = file->damage && annb_foreign_recognize(file->path);
-    if (is_imported) {
-        g_clear_error(&file->damage);
-        annb_foreign_read(file->path, &file->fields, &file->damage);
-    }
     if (file->damage) {
         note_damage(archive, file->damage);
         return;
     }
-    annb_put_boolean(&file->fields, "imported", is_imported);
+    annb_put_boolean(&file->fields, "imported", file->is_imported);
     annb_put_boolean(&file->fields, "manifest_missing",
                      !has_manifest(archive, folder, ann_text(&file->fields, "manifest")));
     annb_put_boolean(&file->fields, "superseded", false);
@@ -142,7 +138,9 @@ annb_archive *annb_archive_read(const char *folder, GError **error) {
         return NULL;
     }
     g_array_sort(entries, compare_entries);
-    read_entries(entries);
+    annb_rehearsal_run(
+        &(annb_rehearsal){read_entry, refuse_entry, entries->data, CPU_MILLISECONDS_A_FILE},
+        entries->len);
     for (guint i = 0; i < entries->len; i++) {
         add_entry(archive, folder, &g_array_index(entries, entry, i));
     }

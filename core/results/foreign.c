@@ -11,8 +11,7 @@
 
 static hid_t open_file(const char *path) {
     annb_auto_hid access = annb_hdf5_access();
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? H5Fopen(path, H5F_ACC_RDONLY, access)
-                                                     : H5I_INVALID_HID;
+    return H5Fopen(path, H5F_ACC_RDONLY, access);
 }
 
 bool annb_foreign_recognize(const char *path) {

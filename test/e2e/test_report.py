@@ -98,6 +98,17 @@ def test_a_crossing_is_told(host, made):
     assert league["crossings"] == ["b overtakes a near recall 0.900."]
 
 
+def test_a_sweep_that_begins_too_high_says_so(host, made):
+    made.point("a", 0.8, 4000, evidence={"other_load": "much"})
+    made.point("a", 1, 1000)
+    made.point("b", 0.99, 2000)
+    (league,) = summary(host)["comparisons"][0]["leagues"]
+    b, a = league["floors"][1]["entries"]
+    assert "no setting was measured below" in b["caveat"]
+    assert (a["caveat"], a["flags"]) == (None, ["other_load"])
+    assert league["crossings"] == ["b overtakes a near recall 0.900 at the latest."]
+
+
 def test_other_conditions_are_other_comparisons(host, made):
     changes = [{"k": 5}, {"batch": True}, {"rows": 500}, {"queries": 100}, {"threads": 2}]
     changes += [{"machine": "b" * 32}, {"dataset_hash": "e" * 32}, {"parallelism": 2}, {}]

@@ -1,0 +1,64 @@
+/* The child sends a byte for each read that it survives. */
+#include "results/rehearsal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void rehearse(const annb_rehearsal *self, size_t position, size_t count,
+                               int output) {
+    /* CPU time, so that a slow disk or a busy machine condemns no file. */
+    const struct itimerval limit = {
+        .it_value = {self->cpu_milliseconds / 1000, self->cpu_milliseconds % 1000 * 1000}};
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPROF, SIG_DFL);
+    prctl(PR_SET_DUMPABLE, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (; position < count; position++) {
+        setitimer(ITIMER_PROF, &limit, NULL);
+        self->read(position, self->context);
+        if (write(output, "", 1) != 1) {
+            break;
+        }
+    }
+    _exit(0);
+}
+
+/* Follows one child to its end, and gives the next position. */
+static size_t follow(const annb_rehearsal *self, size_t position, size_t count, const int ends[2]) {
+    pid_t child = fork();
+    if (child == 0) {
+        close(ends[0]);
+        rehearse(self, position, count, ends[1]);
+    }
+    close(ends[1]);
+    for (char byte; TEMP_FAILURE_RETRY(read(ends[0], &byte, 1)) == 1; position++) {
+        self->read(position, self->context);
+    }
+    close(ends[0]);
+    if (child > 0) {
+        (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    }
+    if (position < count) {
+        (child > 0 ? self->refuse : self->read)(position++, self->context);
+    }
+    return position;
+}
+
+/* Without a pipe or a process to spare, files are read untried. */
+void annb_rehearsal_run(const annb_rehearsal *rehearsal, size_t count) {
+    for (size_t position = 0; position < count;) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) == 0) {
+            position = follow(rehearsal, position, count, ends);
+        } else {
+            rehearsal->read(position++, rehearsal->context);
+        }
+    }
+}

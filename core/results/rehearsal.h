@@ -1,0 +1,18 @@
+/* Tries each file in a child process first, since HDF5 loops or crashes on some damaged ones. */
+#ifndef ANNB_RESULTS_REHEARSAL_H
+#define ANNB_RESULTS_REHEARSAL_H
+
+#include <stddef.h>
+
+typedef struct {
+    void (*read)(size_t position, void *context); /* It must change nothing outside its process */
+    void (*refuse)(size_t position, void *context);
+    void *context;
+    long cpu_milliseconds; /* For one read */
+} annb_rehearsal;
+
+/* For each position in turn, calls `read` if that came back in the child, and else `refuse`. The
+ * child runs ahead on another core. No other thread may be using HDF5. */
+void annb_rehearsal_run(const annb_rehearsal *rehearsal, size_t count);
+
+#endif

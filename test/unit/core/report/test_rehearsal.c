@@ -1,0 +1,30 @@
+/* Reads that hang or crash are refused, and the others go on. */
+#include <signal.h>
+
+#include "results/rehearsal.h"
+#include "unit.h"
+
+/* The context has a letter for each position: hang, kill, or anything else. */
+static void pretend_to_read(size_t position, void *context) {
+    volatile char *letter = (char *)context + position;
+    if (*letter == 'k') {
+        raise(SIGKILL);
+    }
+    while (*letter == 'h') {
+    }
+    *letter = '+';
+}
+
+static void refuse(size_t position, void *context) {
+    ((char *)context)[position] = '-';
+}
+
+START_TEST(only_what_the_child_survives_is_read) {
+    char letters[] = "h..kk.h";
+    annb_rehearsal_run(&(annb_rehearsal){pretend_to_read, refuse, letters, 50}, sizeof letters - 1);
+    ck_assert_str_eq(letters, "-++--+-");
+}
+
+UNIT_CASE(rehearsal) {
+    tcase_add_test(tests, only_what_the_child_survives_is_read);
+}
