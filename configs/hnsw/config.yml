@@ -1,5 +1,5 @@
 float:
-  any:
+  any: &definitions
   - name: hnsw
     plugin: hnsw
     disabled: false
@@ -7,3 +7,11 @@ float:
       graph:
         arg_groups: [{M: [8, 16, 32], efConstruction: 200}]
         query_args: [[10, 14, 20, 32, 56, 100, 200, 400, 800, 1600]]
+bit:
+  hamming: *definitions
+binary:
+  hamming: *definitions
+uint8:
+  any: *definitions
+int8:
+  any: *definitions

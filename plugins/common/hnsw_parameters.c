@@ -19,7 +19,7 @@ const ann_parameter hnsw_parameters[HNSW_PARAMETER_COUNT] = {
         .flags = ANN_FOR_BUILD,
         .minimum = 1,
         .maximum = 100000,
-        .default_value = "200",
+        .default_value = "100",
         .help = "Candidates among which a new node chooses its links",
     },
     {

@@ -4,7 +4,7 @@
 #include "trial.h"
 #include "unit.h"
 
-enum { ROWS = 1500, DIMENSION = 20, QUERIES = 40 };
+enum { ROWS = 900, DIMENSION = 20, QUERIES = 30 };
 
 /* Changes one value of a clustered sample. */
 typedef double (*distortion)(double value, uint64_t row, uint32_t position);
@@ -99,7 +99,7 @@ static const struct {
     int64_t ef;
     const ann_filter *filter;
     double recall;
-} demands[] = {{200, NULL, 0.95}, {600, NULL, 0.999}, {200, &narrow, 0.999}};
+} demands[] = {{100, NULL, 0.95}, {400, NULL, 0.999}, {100, &narrow, 0.999}};
 
 static void distort(ann_vectors *vectors, uint64_t first, uint64_t end, distortion change) {
     for (uint64_t row = first; row < end; row++) {

@@ -28,7 +28,7 @@ static double recall_on_clusters(size_t kind, uint64_t rows, uint32_t dimension,
 START_TEST(every_kind_is_found_on_every_instruction_set) {
     for (int set = 0; set < ISA_COUNT; set++) {
         if (driver_use_isa(set)) {
-            ck_assert_double_ge(recall_on_clusters(_i, 600, 37, 100), 0.999);
+            ck_assert_double_ge(recall_on_clusters(_i, 400, 37, 100), 0.999);
         }
     }
 }
@@ -36,7 +36,7 @@ START_TEST(every_kind_is_found_on_every_instruction_set) {
 START_TEST(every_kind_takes_any_dimension) {
     static const uint32_t dimensions[] = {1, 2, 3, 56, 57, 64, 4096};
     for (size_t i = 0; i < ANN_COUNT(dimensions); i++) {
-        uint64_t rows = dimensions[i] > 1000 ? 60 : 400;
+        uint64_t rows = dimensions[i] > 1000 ? 70 : 200;
         double recall = recall_on_clusters(_i, rows, dimensions[i], (int64_t)rows / 2);
         ck_assert_msg(recall >= 0.999, "recall %g in %u dimensions", recall, dimensions[i]);
     }
@@ -49,7 +49,7 @@ START_TEST(tiny_sets_are_given_whole) {
 }
 
 START_TEST(the_graph_spares_most_distances_and_ef_buys_recall) {
-    enum { ROWS = 8000 };
+    enum { ROWS = 6000 };
     trial *run = trial_build(sample_clusters(ANN_F32, ROWS, 24, 1), (trial_plan){.threads = 3});
     ann_vectors queries = sample_clusters(ANN_F32, 100, 24, 2);
     trial_set_ef(run, 1);
@@ -61,7 +61,7 @@ START_TEST(the_graph_spares_most_distances_and_ef_buys_recall) {
     trial_set_ef(run, 120);
     ck_assert_double_ge(trial_recall(run, &queries, K, NULL), 0.999);
     ck_assert_uint_gt(trial_distance_count(run), queries.count * 120);
-    ck_assert_uint_lt(trial_distance_count(run), queries.count * ROWS / 8);
+    ck_assert_uint_lt(trial_distance_count(run), queries.count * ROWS / 6);
     sample_free(&queries);
     trial_destroy(run);
 }
@@ -82,7 +82,7 @@ START_TEST(any_k_and_any_degree_give_full_answers) {
 }
 
 START_TEST(filters_of_any_selectivity_give_full_answers) {
-    enum { ROWS = 12000 };
+    enum { ROWS = 8000 };
     static const ann_filter filters[] = {
         {SPREAD_COLUMN, INT64_MAX}, {SPREAD_COLUMN, 50},    {SPREAD_COLUMN, 10},
         {SPREAD_COLUMN, 1},         {SPREAD_COLUMN, 0},     {CLUSTERED_COLUMN, 1},

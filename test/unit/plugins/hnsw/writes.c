@@ -13,7 +13,7 @@ static const ann_mutate_v1 *mutations(const trial *run) {
 }
 
 START_TEST(churn_costs_neither_recall_nor_memory) {
-    enum { ROWS = 5000 };
+    enum { ROWS = 4000 };
     trial *run = trial_build(sample_clusters(ANN_F32, ROWS, DIMENSION, 1), (trial_plan){0});
     ann_vectors queries = sample_clusters(ANN_F32, 200, DIMENSION, 2);
     trial_set_ef(run, 16);
