@@ -47,7 +47,7 @@ class Adapter:
     needs_unit_rows = True
 
     build: Callable[..., None]
-    tune: Callable[..., None]
+    tune: Callable[..., None] = staticmethod(lambda: None)
 
     def __init__(self, metric: str, *arguments: Any) -> None:
         self.metric = "angular" if metric in ("cosine", "normalized") else metric

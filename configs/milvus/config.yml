@@ -1,5 +1,6 @@
 float:
   any:
+  # Lite visits every row in Python for each query, so a wider grid would take hours more.
   - name: milvus-lite
     module: milvus
     constructor: MilvusLite
@@ -10,10 +11,10 @@ float:
     run_groups:
       graph:
         args:
-          M: [8, 16, 32]
+          M: 16
           efConstruction: 200
         query_args:
-          ef: [10, 20, 40, 80, 160, 320, 800]
+          ef: [10, 40, 160]
   - name: milvus
     module: milvus
     constructor: MilvusServer

@@ -1,3 +1,4 @@
+# The wheel uses no AVX on x86-64: for a fair figure, name an environment with a build from source.
 float:
   euclidean: &entries
   - name: ngt-onng

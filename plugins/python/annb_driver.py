@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import functools
 import gc
+import inspect
 import operator
 import os
 import sys
@@ -71,6 +72,22 @@ def reports_distances(constructor: Any) -> bool:
     return code is not None and "'dist_comps'" in repr(code.co_consts)
 
 
+def call(function: Any, arguments: list[Any]) -> Any:
+    """VIBE passes a map's values: one by one, or as a list where the function takes only that."""
+    if not chosen.is_vibe:
+        return function(*arguments)
+    spliced = [
+        value
+        for each in arguments
+        for value in (each.values() if isinstance(each, dict) else [each])
+    ]
+    try:
+        inspect.signature(function).bind(*spliced)
+    except TypeError:
+        spliced = [list(each.values()) if isinstance(each, dict) else each for each in arguments]
+    return function(*spliced)
+
+
 def adapt_process() -> None:
     """Makes the embedded interpreter behave as that of an activated environment."""
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
@@ -99,13 +116,15 @@ def describe(definition: dict[str, Any], options: dict[str, str]) -> SimpleNames
     adapt_process()
     version = load_class(definition, options)
     constructor = chosen.constructor
-    usual = VIBE_ELEMENTS if "singularity_image" in definition else ANN_BENCHMARKS_ELEMENTS
+    chosen.is_vibe = "singularity_image" in definition
+    usual = VIBE_ELEMENTS if chosen.is_vibe else ANN_BENCHMARKS_ELEMENTS
     elements = getattr(constructor, "supported_elements", usual)
     chosen.elements = {ELEMENTS[name][0]: name for name in elements}
     chosen.server = options.get("server", "")
     # Later collections then pass over what the imports made.
     gc.collect()
     gc.freeze()
+    concurrent = bool(getattr(constructor, "supports_concurrent_queries", False))
     has = functools.partial(hasattr, constructor)
     return SimpleNamespace(
         version=version,
@@ -114,10 +133,11 @@ def describe(definition: dict[str, Any], options: dict[str, str]) -> SimpleNames
         elements=sum(chosen.elements),
         prepares=has("prepare_query") or has("prepare_batch_query"),
         batches=has("batch_query") or has("prepare_batch_query"),
-        concurrent=bool(getattr(constructor, "supports_concurrent_queries", False)),
+        concurrent=concurrent,
         filters=has("filtered_query"),
         mutates=has("insert") and has("remove"),
-        counts=reports_distances(constructor),
+        # The host adds up its clients' totals, and a class has only one.
+        counts=reports_distances(constructor) and not concurrent,
     )
 
 
@@ -142,9 +162,10 @@ class Index:
         self.format = Format(chosen.elements[element], dimension)
         self.unpacks_bits = self.format.element == "bool"
         self.keeps_rows = keeps_rows
+        self.is_fitted = False
         self.ids: Any = None
         self.id_address = self.row_count = 0
-        self.instance = chosen.constructor(*arguments)
+        self.instance = call(chosen.constructor, arguments)
         self.is_prepared = hasattr(chosen.constructor, "prepare_query")
         self.call_if_present("set_budget", build_threads, batch_threads)
         if hasattr(self.instance, "describe_service"):
@@ -184,6 +205,7 @@ class Index:
         gc.collect()
         if self.loan:
             self.loan.settle()
+        self.is_fitted = True
 
     def insert(self, vectors: Vectors, ids: int, columns: int, column_count: int) -> None:
         self.register(vectors, ids, columns, column_count)
@@ -197,7 +219,7 @@ class Index:
 
     def configure(self, arguments: list[Any] | None) -> None:
         if arguments:
-            self.instance.set_query_arguments(*arguments)
+            call(self.instance.set_query_arguments, arguments)
 
     def prepare_batch(self, vectors: Vectors, k: int) -> None:
         self.batch_size = vectors[0]
@@ -239,7 +261,7 @@ class Index:
 
     def close(self) -> None:
         try:
-            if hasattr(self, "loan") and (additional := self.call_if_present("get_additional")):
+            if self.is_fitted and (additional := self.call_if_present("get_additional")):
                 print("get_additional:", additional)
         finally:
             self.call_if_present("done")

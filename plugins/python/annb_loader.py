@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from annb_scan import NumPyScan
+
 # Stands for the folder of definitions, so that configs/faiss does not hide the library faiss.
 DEFINITIONS = "annb_definitions"
 
@@ -43,6 +45,8 @@ def locate(name: str, folder: Path) -> str:
 
 def load(definition: dict[str, Any]) -> tuple[Any, str]:
     """The class, and the version of all that it runs."""
+    if "module" not in definition:
+        return NumPyScan, describe_environment(set())
     name = locate(definition["module"], Path(definition["folder"]))
     package = name.partition(".")[0]
     try:
@@ -84,7 +88,8 @@ def is_standard(path: Path) -> bool:
     return Path(ast.__file__).parent in path.parents and not is_added
 
 
-def describe_libraries(names: set[str]) -> list[str]:
+def describe_environment(imported: set[str]) -> str:
+    names = imported | {"numpy"}
     versions = set()
     unrecorded = set(names)
     for distribution in importlib.metadata.distributions():
@@ -94,7 +99,8 @@ def describe_libraries(names: set[str]) -> list[str]:
         if provided:
             versions.add(f"{distribution.metadata['Name']} {distribution.version}")
             unrecorded -= provided
-    return sorted(versions.union(*map(describe_by_file, unrecorded)))
+    libraries = sorted(versions.union(*map(describe_by_file, unrecorded)))
+    return ", ".join([*libraries, f"Python {sys.version.split()[0]}"])
 
 
 def describe_sources(package: str) -> str:
@@ -103,8 +109,5 @@ def describe_sources(package: str) -> str:
     paths = [Path(path) for module in own if (path := getattr(module, "__file__", None))]
     sources = [path.read_bytes() for path in paths if path.suffix == ".py"]
     names = {name for source in sources for name in imported_names(source)}
-    libraries = describe_libraries((names | {"numpy"}) - {package})
     content = b"".join(path.read_bytes() for path in paths)
-    return ", ".join(
-        [*libraries, f"Python {sys.version.split()[0]}", f"module {short_hash(content)}"]
-    )
+    return f"{describe_environment(names - {package})}, module {short_hash(content)}"

@@ -6,17 +6,23 @@
 
 PyObject *bridge_driver;
 
-static PyObject *load_script(const char *name, const char *source) {
-    cpython_owned code = cpython.Py_CompileString(source, name, Py_file_input);
-    return code ? cpython.PyImport_ExecCodeModule(name, code) : NULL;
-}
-
-/* Each imports those before it. */
+/* Returns the last module. Each imports only those before it. */
 static PyObject *load_scripts(void) {
-    cpython_owned loader = load_script("annb_loader", script_annb_loader);
-    cpython_owned loan = loader ? load_script("annb_loan", script_annb_loan) : NULL;
-    cpython_owned vectors = loan ? load_script("annb_vectors", script_annb_vectors) : NULL;
-    return vectors ? load_script("annb_driver", script_annb_driver) : NULL;
+    static const struct {
+        const char *name, *source;
+    } scripts[] = {
+        {"annb_scan", script_annb_scan},     {"annb_loader", script_annb_loader},
+        {"annb_loan", script_annb_loan},     {"annb_vectors", script_annb_vectors},
+        {"annb_driver", script_annb_driver},
+    };
+    PyObject *module = NULL;
+    for (size_t i = 0; i < ANN_COUNT(scripts) && !cpython.PyErr_Occurred(); i++) {
+        cpython_owned code =
+            cpython.Py_CompileString(scripts[i].source, scripts[i].name, Py_file_input);
+        cpython.Py_DecRef(module);
+        module = code ? cpython.PyImport_ExecCodeModule(scripts[i].name, code) : NULL;
+    }
+    return module;
 }
 
 ann_status bridge_start(const char *choice, ann_message *error) {

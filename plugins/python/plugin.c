@@ -126,11 +126,6 @@ static void load_class(const ann_value *definition, const ann_value *options,
 /* The interpreter and the module load here, so that they are no part of the index's cost. */
 static ann_status describe(const ann_value *definition, const ann_value *options,
                            ann_description *description, ann_message *error) {
-    if (!ann_text(definition, "module") || !ann_text(definition, "constructor")) {
-        return ann_fail(error, ANN_UNSUPPORTED,
-                        "the python plugin runs a definition with `module` and `constructor`; "
-                        "choose one with --algorithm");
-    }
     ann_status status = bridge_start(ann_text(options, "python"), error);
     if (status != ANN_OK) {
         return status;

@@ -303,6 +303,18 @@ def test_bits(host, is_packed):
     assert_exact(measure(host, dataset, body, extra=extra))
 
 
+def test_maps_reach_a_vibe_class_as_values(host, dataset):
+    body = """
+        def __init__(self, metric, second, first):
+            self.name = f"{metric} {second} {first}"
+        def set_query_arguments(self, pair):
+            self.name += f" {pair}"
+    """
+    grid = ["--args", "{z: 1, a: 2}", "--query-args", "[[{z: 3, a: 4}]]"]
+    (record,) = measure(host, dataset, body, *grid, extra="singularity_image: little")
+    assert record["label"] == "euclidean 1 2 [3, 4]"
+
+
 def test_sets(host):
     random = np.random.default_rng(1)
     with h5py.File(host.folder / "sets.hdf5", "w") as file:
@@ -351,6 +363,11 @@ def test_clients_filters_and_writes(host, dataset):
     records = measure(host, dataset, SERVICE, *WORKLOADS)
     assert_exact(records)
     assert {record["workload"] for record in records} == {"concurrency", "filtered", "churn"}
+
+
+def test_without_a_definition_it_scans(host, dataset):
+    options = ["--plugin", "python", "--option", f"python={PYTHON}", "--runs", 1]
+    assert_exact(host.records(*options, "--dataset", dataset))
 
 
 def test_a_plain_class_claims_none_of_them(host, dataset):
