@@ -5,7 +5,9 @@
 
 #include "dataset/import/raw.h"
 
-enum { LONGEST_HEADER = 1 << 20, STRIP_BYTES = 16 << 20, COPY_BYTES = 256 << 10 };
+enum { LONGEST_HEADER = 1 << 20, COPY_BYTES = 256 << 10 };
+/* A strip stays in the cache, and each column of it is still worth a system call. */
+enum { STRIP_BYTES = 16 << 20, COLUMN_BYTES = 16 << 10 };
 
 static const char MAGIC[] = "\x93NUMPY";
 
@@ -108,7 +110,8 @@ static bool unpack(annb_raw *raw, GError **error) {
 static bool load_strip(annb_raw *raw, GError **error) {
     size_t size = raw->scalar.bytes;
     /* An odd height keeps the columns from falling on the same cache sets. */
-    size_t height = MIN(raw->rows, STRIP_BYTES / annb_raw_row_bytes(raw) | 1);
+    size_t height =
+        MIN(raw->rows, MIN(STRIP_BYTES / annb_raw_row_bytes(raw), COLUMN_BYTES / size) | 1);
     raw->strip = raw->strip ? raw->strip : g_malloc(height * annb_raw_row_bytes(raw));
     raw->strip_first = raw->done;
     raw->strip_rows = MIN(height, raw->rows - raw->done);
@@ -126,9 +129,43 @@ static bool load_strip(annb_raw *raw, GError **error) {
     return true;
 }
 
+enum { TILE = 4 };
+typedef uint32_t tile_row __attribute__((vector_size(TILE * 4), aligned(4), may_alias));
+
+static void transpose_tile(const uint32_t *from, size_t height, uint32_t *to, size_t width) {
+    tile_row halves[TILE];
+    for (size_t i = 0; i < TILE; i += 2) {
+        tile_row upper = *(const tile_row *)(from + i * height);
+        tile_row lower = *(const tile_row *)(from + (i + 1) * height);
+        halves[i] = __builtin_shufflevector(upper, lower, 0, 4, 1, 5);
+        halves[i + 1] = __builtin_shufflevector(upper, lower, 2, 6, 3, 7);
+    }
+    for (size_t i = 0; i < 2; i++, to += 2 * width) {
+        *(tile_row *)to = __builtin_shufflevector(halves[i], halves[i + 2], 0, 1, 4, 5);
+        *(tile_row *)(to + width) = __builtin_shufflevector(halves[i], halves[i + 2], 2, 3, 6, 7);
+    }
+}
+
+/* Float32 is the usual case. Returns the number of rows whose whole tiles are done. */
+static size_t transpose_tiles(const uint32_t *top, size_t height, uint32_t *block, size_t count,
+                              size_t columns) {
+    enum { BAND = 4 * TILE }; /* A cache line of each column */
+    size_t rows = count / BAND * BAND;
+    for (size_t band = 0; band < rows; band += BAND) {
+        for (size_t column = 0; column + TILE <= columns; column += TILE) {
+            for (size_t row = band; row < band + BAND; row += TILE) {
+                transpose_tile(top + column * height + row, height, block + row * columns + column,
+                               columns);
+            }
+        }
+    }
+    return rows;
+}
+
 #define TRANSPOSE(type)                                                                            \
     for (size_t row = 0; row < count; row++) {                                                     \
-        for (size_t column = 0; column < columns; column++) {                                      \
+        for (size_t column = row < tiled ? columns / TILE * TILE : 0; column < columns;            \
+             column++) {                                                                           \
             ((type *)block)[row * columns + column] = ((const type *)top)[column * height + row];  \
         }                                                                                          \
     }
@@ -137,6 +174,7 @@ static void transpose(const annb_raw *raw, void *restrict block, size_t count) {
     const void *top = raw->strip + (raw->done - raw->strip_first) * raw->scalar.bytes;
     size_t columns = raw->columns;
     size_t height = raw->strip_rows;
+    size_t tiled = raw->scalar.bytes == 4 ? transpose_tiles(top, height, block, count, columns) : 0;
     if (raw->scalar.bytes == 1) {
         TRANSPOSE(uint8_t)
     } else if (raw->scalar.bytes == 2) {
