@@ -90,7 +90,7 @@ bool annb_plugin_write_project(const char *name, const char *folder, const char 
     }
     annb_console_say(
         "Wrote %s in %s. Next, in that folder:\n  make\n  annb-host plugin check ./lib%s.so\n"
-        "  annb-host --plugin ./lib%s.so --rows 10000 --queries 200",
+        "  annb-host --plugin ./lib%s.so --dataset random-xs-20-euclidean",
         name, folder, name, name);
     return true;
 }

@@ -18,4 +18,5 @@ def dataset(tmp_path_factory):
 @pytest.fixture(scope="session")
 def flawed(tmp_path_factory):
     """A sound plugin with every capability, until `--option flaw=NAME` breaks it."""
-    return compile_plugin(HERE / "flawed.c", tmp_path_factory.mktemp("flawed") / "libflawed.so")
+    path = tmp_path_factory.mktemp("flawed") / "libflawed.so"
+    return compile_plugin(HERE / "flawed.c", path, "-D_GNU_SOURCE")

@@ -25,7 +25,7 @@ typedef struct {
 /* A process holds one index, so its state can be static. */
 static char flaw[32];
 static const ann_setup *setup;
-static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static row *rows;
 static size_t row_count;
 static const float *lent;

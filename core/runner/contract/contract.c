@@ -142,11 +142,14 @@ static char *describe_problem(const annb_recipe *recipe, const GError *problem) 
     if (!recipe->rows) {
         return g_strdup(problem->message);
     }
-    return g_strdup_printf("%s, %u x %u %s%s%s: %s", annb_metric_name(recipe->metric),
-                           recipe->rows - recipe->spare_rows, recipe->dimension,
-                           annb_element_name(recipe->element),
-                           recipe->pattern == ANNB_PATTERN_IDENTICAL ? ", all equal" : "",
-                           recipe->mode == ANN_BUILD_BULK ? "" : ", incremental", problem->message);
+    bool may_be_by_design = recipe->pattern != ANNB_PATTERN_CLUSTERS &&
+                            g_error_matches(problem, annb_status_domain(), ANNB_STATUS_FAILED);
+    return g_strdup_printf(
+        "%s, %u x %u %s%s%s: %s%s", annb_metric_name(recipe->metric),
+        recipe->rows - recipe->spare_rows, recipe->dimension, annb_element_name(recipe->element),
+        recipe->pattern == ANNB_PATTERN_IDENTICAL ? ", all equal" : "",
+        recipe->mode == ANN_BUILD_BULK ? "" : ", incremental", problem->message,
+        may_be_by_design ? "\nIf it cannot take such data by design, return ANN_UNSUPPORTED." : "");
 }
 
 static void run_trial(outcome *self, annb_recipe recipe) {

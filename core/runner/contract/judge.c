@@ -15,7 +15,7 @@ static bool passes(const ann_filter *filter, uint64_t row) {
 /* The distance at a rank, from 1, with its ties. It narrows in on it as quickselect does, since
  * sorting for each query would be a third of a check's time. */
 static double distance_at(const double *distances, uint64_t count, uint64_t rank) {
-    double left[ANNB_SPECIMEN_ROWS];
+    double left[ANNB_SPECIMEN_ROWS] = {0};
     double pivot = 0;
     for (rank = MIN(rank, count); count > 0; distances = left) {
         pivot = distances[count / 2];
@@ -38,7 +38,7 @@ static double distance_at(const double *distances, uint64_t count, uint64_t rank
 
 static void rank_rows(annb_judge *judge, uint64_t query) {
     const annb_recipe *recipe = &judge->specimen->recipe;
-    double eligible[ANNB_SPECIMEN_ROWS];
+    double eligible[ANNB_SPECIMEN_ROWS] = {0};
     uint64_t count = 0;
     for (uint64_t row = judge->present.first; row < judge->present.end; row++) {
         if (passes(judge->question.filter, row)) {

@@ -4,7 +4,7 @@
 
 typedef struct {
     size_t count, dimension;
-    float *vectors;
+    float *vectors, *best; /* `best` is the scratch space of the one client */
     ann_id *ids;
 } flat_index;
 
@@ -16,6 +16,7 @@ static ann_status create(const ann_setup *setup, void **index, ann_message *erro
 static void destroy(void *index) {
     flat_index *self = index;
     free(self->vectors);
+    free(self->best);
     free(self->ids);
     free(self);
 }
@@ -27,7 +28,8 @@ static ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
     self->dimension = rows->vectors->dimension;
     self->vectors = malloc(self->count * rows->vectors->row_bytes);
     self->ids = malloc(self->count * sizeof(ann_id));
-    if (!self->vectors || !self->ids) {
+    self->best = malloc(self->count * sizeof(float));
+    if (!self->vectors || !self->ids || !self->best) {
         return ann_fail(error, ANN_OUT_OF_MEMORY, "no room for %zu rows", self->count);
     }
     memcpy(self->vectors, rows->vectors->data, self->count * rows->vectors->row_bytes);
@@ -39,10 +41,7 @@ static ann_status query(void *index, const ann_vectors *queries, uint32_t k, ann
                         ann_message *error) {
     const flat_index *self = index;
     const float *target = queries->data;
-    float *best = malloc(k * sizeof(float));
-    if (!best) {
-        return ann_fail(error, ANN_OUT_OF_MEMORY, "no room for %u distances", k);
-    }
+    float *best = self->best;
     for (size_t row = 0; row < self->count; row++) {
         float distance = 0;
         for (size_t i = 0; i < self->dimension; i++) {
@@ -60,7 +59,6 @@ static ann_status query(void *index, const ann_vectors *queries, uint32_t k, ann
         best[place] = distance;
         ids[place] = self->ids[row];
     }
-    free(best);
     return ANN_OK;
 }
 
