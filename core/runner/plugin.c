@@ -47,10 +47,14 @@ char *annb_plugin_find(const char *name, const char *folder, GError **error) {
         return found ? g_steal_pointer(&path) : NULL;
     }
     g_auto(GStrv) folders = annb_plugin_folders();
-    for (char **candidate = folders; *candidate; candidate++) {
-        g_autofree char *path = g_strdup_printf("%s/lib%s.so", *candidate, name);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-            return g_canonicalize_filename(path, NULL);
+    g_autofree char *lower_case = g_ascii_strdown(name, -1);
+    for (const char *const *spelling = (const char *const[]){name, lower_case, NULL}; *spelling;
+         spelling++) {
+        for (char **candidate = folders; *candidate; candidate++) {
+            g_autofree char *path = g_strdup_printf("%s/lib%s.so", *candidate, *spelling);
+            if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+                return g_canonicalize_filename(path, NULL);
+            }
         }
     }
     g_autofree char *searched = g_strjoinv(" or ", folders);

@@ -64,12 +64,14 @@ def test_a_definition_runs_with_arguments_by_name(host, define):
         (CONFIG, "utf-16"),
         ("# Title\n\n---\n" + CONFIG.replace("\n", "  \n\n"), "utf-8"),
         (CONFIG.replace("float", "Float").replace("any", "ANY").replace("name", "Name"), "utf-8"),
+        (CONFIG.replace("hnsw", "HNSW"), "utf-8"),
         (CONFIG.replace("M: [8, 12]", "<<: &shared {M: [8, 1_2]}"), "utf-8"),
         (CONFIG + "      again: {args: {M: 8, efConstruction: 40}, query_args: [10]}\n", "utf-8"),
     ],
 )
 def test_a_config_as_people_save_it(host, define, text, encoding):
-    assert grid(host.records(*define(text, encoding), "--dry-run")) == EXPANDED
+    lines = host.records(*define(text, encoding), "--dry-run")
+    assert grid(lines) == EXPANDED and not any(line["skipped"] for line in lines)
     assert not host.results.exists()
 
 
