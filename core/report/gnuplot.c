@@ -12,9 +12,11 @@
 static const struct {
     const char *ending, *terminal;
 } formats[] = {
-    {".svg", "svg size 1100,680 dynamic font 'sans-serif,13'"},
-    {".png", "pngcairo size 2200,1360 font 'sans,10' fontscale 2 linewidth 2 pointscale 2"},
-    {".pdf", "pdfcairo size 11in,6.8in font 'sans,14' linewidth 0.72 pointscale 0.8"},
+    {".svg", "svg size 1100,680 dynamic font 'sans-serif,13' dashlength 0.6"},
+    {".png",
+     "pngcairo size 2200,1360 font 'sans,10' fontscale 2 linewidth 2 pointscale 2 dashlength 0.3"},
+    {".pdf",
+     "pdfcairo size 11in,6.8in font 'sans,14' linewidth 0.72 pointscale 0.8 dashlength 0.5"},
 };
 
 void annb_gnuplot_quote(GString *script, const char *text) {
