@@ -3,7 +3,7 @@ normalized:
     <<: &both
       # The log is written and never synced, as on every engine.
       innodb_flush_log_at_trx_commit: 0
-      innodb_flush_method: nosync
+      debug_no_sync: true # An option that the server does not show
       innodb_doublewrite: false
       innodb_log_file_size: {memory: 0.125, minimum: 4194304, maximum: 4294967296}
       transaction_isolation: READ-COMMITTED

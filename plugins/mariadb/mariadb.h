@@ -9,7 +9,8 @@
 /* Names here begin with `maria`, since the client library has `mariadb` for itself. */
 enum {
     MARIA_OLDEST_RELEASE = 1107, /* 11.7 brought vectors */
-    MARIA_MOST_DIMENSIONS = 16383,
+    /* A row has 65,535 bytes, and must hold the id and the filter columns too. */
+    MARIA_MOST_DIMENSIONS = 16350,
     MARIA_MOST_EF = 10000,
 };
 

@@ -19,8 +19,11 @@ static void initialize(const char *program, engine_command *command) {
     if (access(script.text, X_OK) != 0) {
         script = engine_sibling(program, "../bin/mariadb-install-db");
     }
-    engine_command_extend(command, (const char *[]){script.text, "--no-defaults", NULL});
-    engine_command_add(command, "--basedir=%s", engine_sibling(program, "..").text);
+    /* The script splits its base folder's path at spaces, so it gets a link with a plain name. */
+    engine_text base = engine_sibling(program, "..");
+    engine_command_extend(
+        command, (const char *[]){"/bin/sh", "-c", "ln -s \"$0\" base && exec \"$@\"", base.text,
+                                  script.text, "--no-defaults", "--basedir=./base", NULL});
     /* --force does without looking up the machine's name. */
     engine_command_extend(command, (const char *[]){"--datadir=./data", "--tmpdir=.", "--force",
                                                     "--auth-root-authentication-method=normal",

@@ -5,6 +5,7 @@ import pytest
 from runs import one_build, run_with_mounts
 from support import write_dataset
 
+WIDEST = {"pgvector": 2000, "mariadb": 16350, "redis": 65536}
 ON_THE_INDEX = "{ef: 200, planner: index}"
 
 
@@ -98,8 +99,9 @@ def test_limits_are_told_and_never_clamped(host, dataset):
     assert record["status"] == "unsupported" and "2000 dimensions" in record["error"]
 
 
-def test_the_widest_vectors_of_pgvector_fit_beside_the_filter_columns(host):
-    arguments = one_build("pgvector", dataset_for(host, "euclidean", 100, 2000), ON_THE_INDEX)
+@pytest.mark.parametrize("engine", WIDEST)
+def test_the_widest_vectors_fit_beside_the_filter_columns(host, engine):
+    arguments = one_build(engine, dataset_for(host, "angular", 40, WIDEST[engine]))
     records = host.records(*arguments, "--workload", "filtered", "--selectivity", 0.5)
     assert min(record["recall"] for record in records) > 0.95
 

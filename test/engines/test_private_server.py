@@ -139,3 +139,14 @@ def test_engines_are_found_beside_the_plugin_and_on_the_path(host, dataset):
     (host.folder / "build").mkdir()
     (host.folder / "build/engines").symlink_to(engines)
     assert host.records(*arguments)[0]["status"] == "ok"
+
+
+def test_the_engines_may_lie_in_a_closed_folder_with_any_name(host, dataset, engine):
+    """As under /root, which the user that PostgreSQL runs as cannot enter."""
+    engines = host.env["ANNB_ENGINES"]
+    host.env |= {"SOURCE": engines, "ANNB_ENGINES": str(host.folder.parent / "closed folder")}
+    Path(host.env["ANNB_ENGINES"]).mkdir()
+    assert host.folder.parent.stat().st_mode & 0o77 == 0
+    mounting = 'mount --bind "$SOURCE" "$ANNB_ENGINES"'
+    done = runs.run_with_mounts(host, mounting, *one_build(engine, dataset))
+    assert json.loads(done.stdout)["status"] == "ok", done.stderr

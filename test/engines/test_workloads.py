@@ -4,6 +4,7 @@ from runs import manifest, one_build
 
 MODES = {"pgvector": {"bulk", "incremental"}, "mariadb": {"incremental"}, "redis": {"incremental"}}
 WORKLOADS = {"search", "concurrency", "filtered", "rate", "churn"}
+ILLEGAL = {"invalid_ids", "duplicate_ids", "filter_violated", "deleted_ids", "stale_reads"}
 # The set is so small that a planner left alone would scan.
 ON_THE_INDEX = {
     "pgvector": "{ef: 200, planner: index}",
@@ -34,7 +35,7 @@ def test_every_workload(host, dataset, engine):
         assert record["status"] == "ok" and record["index_used"], record
         # A filter that follows the clusters can leave a query far from all that passes.
         assert record["recall"] > (0.7 if record["workload"] == "filtered" else 0.95), record
-        assert not {"illegal_results", "stale_reads"} & set(record["flags"]), record
+        assert not ILLEGAL & set(record["flags"]), record
         assert record["index_bytes"] > 1200 * 12 and record["disk_bytes"] > 1200 * 12
         assert record["index_bytes_source"] == "plugin"
         assert record["peak_bytes"] > 0 and record["asymmetries"] and record["family"] == "hnsw"
@@ -45,7 +46,8 @@ def test_every_workload(host, dataset, engine):
     assert servers[f"{engine}-normalized-incremental"][name] == value
     for settings in servers.values():
         assert settings["version"].startswith(records[0]["plugin"]["version"])
-        assert not [text for text in settings.values() if text.startswith("unknown")]
+        unknown = {name for name, text in settings.items() if text.startswith("unknown")}
+        assert unknown <= {"debug_no_sync"}
     assert not list(host.scratch.iterdir())
 
 

@@ -7,7 +7,7 @@
 
 #include "common/engine/text.h"
 
-/* Starts as {0}. No shell ever reads it. */
+/* Starts as {0}. Each word reaches the program as it is. */
 typedef struct {
     char *words; /* As in argz.h */
     size_t length;
