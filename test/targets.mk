@@ -73,7 +73,7 @@ lint:
 	$(LINT_TOOLS)/mypy --strict --ignore-missing-imports --cache-dir build/mypy \
 		--explicit-package-bases $(wildcard configs/*.py configs/*/*.py)
 	shellcheck $(SCRIPTS)
-	eslint core/report/page
+	NODE_PATH=/usr/share/nodejs /usr/bin/eslint -f unix core/report/page
 	@$(MAKE) BUILD=build/lint WERROR=1 TIDY=clang-tidy lint-objects
 
 lint-objects: $(CORE_OBJECTS) $(PLUGIN_OBJECTS) $(TEST_OBJECTS)

@@ -20,12 +20,18 @@ size_t annb_recall_hits(const double *truth, size_t k, const double *found, size
     return hits < k ? hits : k;
 }
 
-size_t annb_recall_within(float kth, float factor, float margin, const float *found,
-                          size_t found_count) {
-    float threshold = kth * factor + margin;
-    size_t hits = 0;
-    for (size_t i = 0; i < found_count; i++) {
-        hits += found[i] <= threshold;
+const struct annb_lenient_recall annb_lenient_recalls[] = {
+    {"recall_annb", 1, 1e-3F}, {"epsilon", 1.01F, 0}, {"largeepsilon", 1.1F, 0}};
+
+void annb_recall_add_lenient(float kth, size_t k, const float *found, size_t found_count,
+                             double *sums) {
+    for (size_t rule = 0; rule < ANNB_LENIENT_RECALLS; rule++) {
+        float threshold =
+            kth * annb_lenient_recalls[rule].factor + annb_lenient_recalls[rule].margin;
+        size_t hits = 0;
+        for (size_t i = 0; i < found_count && hits < k; i++) {
+            hits += found[i] <= threshold;
+        }
+        sums[rule] += (double)hits / (double)k;
     }
-    return hits;
 }

@@ -10,8 +10,15 @@
 /* Rows closer than the k-th, and as many tied with it as those leave places for. */
 size_t annb_recall_hits(const double *truth, size_t k, const double *found, size_t found_count);
 
-/* ann-benchmarks' rule, in its float32: distances of at most kth * factor + margin. */
-size_t annb_recall_within(float kth, float factor, float margin, const float *found,
-                          size_t found_count);
+/* ann-benchmarks' three recalls count the distances of at most kth * factor + margin. */
+enum { ANNB_LENIENT_RECALLS = 3 };
+extern const struct annb_lenient_recall {
+    const char *field;
+    float factor, margin;
+} annb_lenient_recalls[ANNB_LENIENT_RECALLS];
+
+/* Adds an answer's share of k hits under each of them to `sums`. It works in their float32. */
+void annb_recall_add_lenient(float kth, size_t k, const float *found, size_t found_count,
+                             double *sums);
 
 #endif

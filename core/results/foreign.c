@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "dataset/array.h"
-#include "metrics/percentile.h"
 #include "results/arrays.h"
 #include "results/keys.h"
 
@@ -80,13 +79,7 @@ static bool put_latencies(hid_t file, const char *path, annb_record *record, GEr
         return false;
     }
     annb_put_integer(&record->fields, "queries", (int64_t)shape.rows);
-    annb_percentile_sort(times, shape.rows);
-    static const char *const keys[] = {"p50_ms", "p95_ms", "p99_ms", "p999_ms"};
-    static const double shares[] = {0.5, 0.95, 0.99, 0.999};
-    for (size_t i = 0; !ann_integer(&record->fields, "batch") && i < ANN_COUNT(keys); i++) {
-        annb_record_put_figure(record, keys[i],
-                               1000 * annb_percentile_of_sorted(times, shape.rows, shares[i]));
-    }
+    annb_record_put_latencies(record, times, shape.rows);
     return true;
 }
 

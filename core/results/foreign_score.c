@@ -14,7 +14,7 @@
 static const uint64_t TRUTH_MEMORY = 1ULL << 30;
 
 typedef struct {
-    double hits, within, within_1, within_10, found, truth;
+    double hits, lenient[ANNB_LENIENT_RECALLS], found, truth;
 } sums;
 
 static int compare_ids(const void *one, const void *other) {
@@ -44,9 +44,7 @@ static sums add_up(const annb_dataset *dataset, const annb_truth *truth, size_t 
         annb_distance_to_rows(dataset->metric, &dataset->queries.vectors, query,
                               &dataset->rows.vectors, ids, k, found);
         total.hits += (double)annb_recall_hits(nearest, k, found, k);
-        total.within += (double)annb_recall_within(kth, 1, 1e-3F, stored, k);
-        total.within_1 += (double)annb_recall_within(kth, 1.01F, 0, stored, k);
-        total.within_10 += (double)annb_recall_within(kth, 1.1F, 0, stored, k);
+        annb_recall_add_lenient(kth, k, stored, k, total.lenient);
         for (size_t i = 0; i < k; i++) {
             total.found += found[i];
             total.truth += nearest[i];
@@ -74,9 +72,10 @@ static bool score(const annb_dataset *dataset, const annb_truth *truth, ann_valu
     double places = (double)(queries * k);
     annb_record record = {.fields = *fields};
     annb_record_put_figure(&record, "recall", total.hits / places);
-    annb_record_put_figure(&record, "recall_annb", total.within / places);
-    annb_record_put_figure(&record, "epsilon", total.within_1 / places);
-    annb_record_put_figure(&record, "largeepsilon", total.within_10 / places);
+    for (size_t i = 0; i < ANNB_LENIENT_RECALLS; i++) {
+        annb_record_put_figure(&record, annb_lenient_recalls[i].field,
+                               total.lenient[i] / (double)queries);
+    }
     annb_record_put_figure(&record, "rel", total.found / total.truth);
     *fields = record.fields;
     return true;

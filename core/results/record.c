@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/json.h"
+#include "metrics/percentile.h"
 
 GQuark annb_status_domain(void) {
     return g_quark_from_static_string("annb-point");
@@ -53,6 +54,17 @@ void *annb_record_add_array(annb_record *record, const char *name, annb_array_ty
 void annb_record_put_figure(annb_record *record, const char *key, double figure) {
     annb_value_put(&record->fields, key,
                    isfinite(figure) ? annb_value_real(figure) : annb_value_null());
+}
+
+void annb_record_put_latencies(annb_record *record, double *seconds, size_t count) {
+    if (ann_integer(&record->fields, "batch")) {
+        return;
+    }
+    annb_percentile_sort(seconds, count);
+    for (size_t i = 0; i < ANN_COUNT(annb_percentile_fields); i++) {
+        double latency = annb_percentile_of_sorted(seconds, count, annb_percentile_fields[i].share);
+        annb_record_put_figure(record, annb_percentile_fields[i].field, 1000 * latency);
+    }
 }
 
 double annb_record_figure(const ann_value *fields, const char *key) {

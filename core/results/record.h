@@ -22,12 +22,10 @@ const char *annb_status_name(annb_status status);
 #define annb_point_fail(error, status, ...)                                                        \
     (g_set_error(error, annb_status_domain(), status, __VA_ARGS__), false)
 
-typedef struct {
+static const struct {
     const char *field;
     double share;
-} annb_percentile_field;
-
-static const annb_percentile_field annb_percentile_fields[] = {
+} annb_percentile_fields[] = {
     {"p50_ms", 0.5}, {"p95_ms", 0.95}, {"p99_ms", 0.99}, {"p999_ms", 0.999}};
 
 typedef enum { ANNB_ARRAY_INT32, ANNB_ARRAY_FLOAT32, ANNB_ARRAY_UINT64 } annb_array_type;
@@ -57,6 +55,8 @@ void *annb_record_add_array(annb_record *record, const char *name, annb_array_ty
 
 /* What is not finite was not measured, and becomes null. */
 void annb_record_put_figure(annb_record *record, const char *key, double figure);
+/* Puts the percentiles of latencies in seconds, which it sorts. A batch has none. */
+void annb_record_put_latencies(annb_record *record, double *seconds, size_t count);
 /* NaN for null. */
 double annb_record_figure(const ann_value *fields, const char *key);
 

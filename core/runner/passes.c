@@ -49,21 +49,16 @@ static bool put_latencies(const pass *best, uint64_t count, bool batch, annb_rec
     /* A batch has no latencies. Its arrays hold the mean, as ann-benchmarks' do. */
     double mean = ann_real(&best->reply, "seconds") / (double)count;
     const annb_timing *timings = best->output.times.data;
-    g_autofree double *sorted = g_new(double, count);
+    g_autofree double *latencies = g_new(double, count);
     for (uint64_t i = 0; i < count; i++) {
         double prepare = batch ? preparing / (double)count : (double)timings[i].prepare / 1e9;
-        sorted[i] = batch ? mean : (double)timings[i].total / 1e9;
-        times[i] = (float)(sorted[i] - prepare);
+        latencies[i] = batch ? mean : (double)timings[i].total / 1e9;
+        times[i] = (float)(latencies[i] - prepare);
         if (prepare_times) {
             prepare_times[i] = (float)prepare;
         }
     }
-    annb_percentile_sort(sorted, count);
-    for (size_t i = 0; !batch && i < ANN_COUNT(annb_percentile_fields); i++) {
-        annb_record_put_figure(
-            record, annb_percentile_fields[i].field,
-            1000 * annb_percentile_of_sorted(sorted, count, annb_percentile_fields[i].share));
-    }
+    annb_record_put_latencies(record, latencies, count);
     return true;
 }
 

@@ -18,12 +18,6 @@ static const struct {
     {"deleted_ids", "had been deleted"},
 };
 
-/* ann-benchmarks' three recalls, as a factor and a margin on the k-th distance. */
-static const struct {
-    const char *name;
-    float factor, margin;
-} lenient[] = {{"recall_annb", 1, 1e-3F}, {"epsilon", 1.01F, 0}, {"largeepsilon", 1.1F, 0}};
-
 static const double POOR_RECALL = 0.5;
 
 struct annb_scorer {
@@ -41,7 +35,7 @@ struct annb_scorer {
     uint64_t *seen; /* A bit for each row of the dataset; clear between answers */
 
     uint64_t answers, scored, returned, short_answers, wrong_answers, poor_answers;
-    double recall_sum, recall_squares, lenient_sums[ANN_COUNT(lenient)], found_sum, true_sum;
+    double recall_sum, recall_squares, lenient_sums[ANNB_LENIENT_RECALLS], found_sum, true_sum;
     struct {
         uint64_t count, first_query;
         ann_id first_id;
@@ -126,11 +120,7 @@ static uint32_t measure_answer(annb_scorer *self, uint64_t query, const ann_id *
 static void add_other_metrics(annb_scorer *self, const double *truth, uint32_t wanted,
                               const float *stored) {
     float kth = (float)(truth[wanted - 1] * self->dataset->distance_unit);
-    for (size_t i = 0; i < ANN_COUNT(lenient); i++) {
-        size_t hits =
-            annb_recall_within(kth, lenient[i].factor, lenient[i].margin, stored, self->k);
-        self->lenient_sums[i] += (double)MIN(hits, wanted) / wanted;
-    }
+    annb_recall_add_lenient(kth, wanted, stored, self->k, self->lenient_sums);
     for (uint32_t i = 0; i < wanted; i++) {
         self->found_sum += self->found[i];
         self->true_sum += truth[i];
@@ -196,8 +186,9 @@ static void put_figures(const annb_scorer *self) {
     double distinct = MIN(count, (double)self->dataset->query_count);
     annb_record_put_figure(record, "recall", recall);
     annb_record_put_figure(record, "recall_stderr", sqrt(variance / (distinct - 1)));
-    for (size_t i = 0; i < ANN_COUNT(lenient); i++) {
-        annb_record_put_figure(record, lenient[i].name, self->lenient_sums[i] / count);
+    for (size_t i = 0; i < ANNB_LENIENT_RECALLS; i++) {
+        annb_record_put_figure(record, annb_lenient_recalls[i].field,
+                               self->lenient_sums[i] / count);
     }
     annb_record_put_figure(
         record, "rel", self->found_sum == self->true_sum ? 1 : self->found_sum / self->true_sum);
