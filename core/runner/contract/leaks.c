@@ -4,7 +4,8 @@
 #include "runner/contract/checks.h"
 #include "system/usage.h"
 
-enum { ROUNDS = 6 };
+/* The first round without growth ends the search. Other threads' caches can take many to fill. */
+enum { QUERY_ROUNDS = 100, INDEX_ROUNDS = 12 };
 /* Libraries and interpreters lose a few bytes of their own with each index. */
 enum { HEAP_BYTES_AN_INDEX = 1 << 10, MAPPED_BYTES_AN_INDEX = 64 << 10, BYTES_A_QUERY = 8 };
 
@@ -29,11 +30,11 @@ static bool live_once(annb_trial *trial, GError **error) {
            annb_trial_order(trial, "destroy", error) && annb_trial_order(trial, "size", error);
 }
 
-static bool find_least_growth(annb_trial *trial, annb_check *work, footprint *least,
+static bool find_least_growth(annb_trial *trial, annb_check *work, int rounds, footprint *least,
                               GError **error) {
     *least = (footprint){INT64_MAX, INT64_MAX};
     footprint before = {0};
-    for (int round = 0; round < ROUNDS && (least->heap > 0 || least->resident > 0); round++) {
+    for (int round = 0; round < rounds && (least->heap > 0 || least->resident > 0); round++) {
         if (!work(trial, error) || !annb_trial_order(trial, "heap", error)) {
             return false;
         }
@@ -50,7 +51,7 @@ static bool find_least_growth(annb_trial *trial, annb_check *work, footprint *le
 static bool check_lives(annb_trial *trial, GError **error) {
     footprint growth;
     if (!annb_trial_order(trial, "destroy", error) ||
-        !find_least_growth(trial, live_once, &growth, error)) {
+        !find_least_growth(trial, live_once, INDEX_ROUNDS, &growth, error)) {
         g_prefix_error(error, "with one index after another: ");
         return false;
     }
@@ -68,7 +69,7 @@ static bool check_lives(annb_trial *trial, GError **error) {
 
 bool annb_check_leaks(annb_trial *trial, GError **error) {
     footprint growth;
-    if (!find_least_growth(trial, ask_every_way, &growth, error)) {
+    if (!find_least_growth(trial, ask_every_way, QUERY_ROUNDS, &growth, error)) {
         return false;
     }
     if (growth.heap >= (int64_t)BYTES_A_QUERY * ANNB_SPECIMEN_QUERIES) {
