@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+# Training needs a row for each value of a 4-bit code.
+CODE_VALUES = 16
+
 
 def call_with(function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
     """A map binds by name and all else by position, as for a native plugin."""
@@ -36,6 +39,11 @@ def widen(vectors: Array, width: int) -> Array:
 def count_lists(rows: Array, lists_per_root: float) -> int:
     """Grids give partitions as a multiple of the root of the row count, so they suit any size."""
     return max(1, min(len(rows), round(lists_per_root * math.sqrt(len(rows)))))
+
+
+def require_rows(rows: Array, fewest: int) -> None:
+    if len(rows) < fewest:
+        raise NotImplementedError(f"this index needs {fewest} rows or more")
 
 
 class Adapter:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from ..adapter import Array, BatchAdapter, count_lists
+from ..adapter import CODE_VALUES, Array, BatchAdapter, count_lists, require_rows
 
 # The wheel's OpenBLAS falls back to SSE on CPUs newer than itself, and chooses as it loads.
 CPU_FEATURES = Path("/proc/cpuinfo").read_text().split()
@@ -118,6 +118,7 @@ class IVF(Faiss):
 
 class IVFPQFastScan(Faiss):
     def build(self, rows: Array, lists_per_root: float = 2, dimensions_per_code: int = 2) -> None:
+        require_rows(rows, CODE_VALUES)
         codes = -(-rows.shape[1] // dimensions_per_code)
         width = codes * dimensions_per_code
         padding = f"Pad{width}," if width > rows.shape[1] else ""

@@ -22,6 +22,15 @@ class ONNG(Adapter):
     needs_unit_rows = False
     instruction_set = "baseline" if IS_WHEEL and platform.machine() == "x86_64" else ""
 
+    def without_zero_rows(self, rows: Array) -> Array:
+        """Under the cosine, NGT would drop them itself and misnumber all the rows that follow."""
+        self.row_count = len(rows)
+        self.positions: Any = None
+        if self.metric != "angular" or (is_usable := rows.any(axis=1)).all():
+            return rows
+        self.positions = is_usable.nonzero()[0]
+        return rows.compress(is_usable, axis=0)
+
     def build(
         self,
         rows: Array,
@@ -35,7 +44,7 @@ class ONNG(Adapter):
         plain, optimized = f"{folder}/anng", f"{folder}/onng"
         ngtpy.create(plain, rows.shape[1], edges, 0, DISTANCES[self.metric])
         graph = ngtpy.Index(plain)
-        graph.batch_insert(rows, num_threads=self.build_threads)
+        graph.batch_insert(self.without_zero_rows(rows), num_threads=self.build_threads)
         graph.save()
         graph.close()
         optimizer = ngtpy.Optimizer(num_of_outgoings=outdegree, num_of_incomings=indegree)
@@ -52,4 +61,11 @@ class ONNG(Adapter):
         self.epsilon, self.edges = epsilon, edges
 
     def query(self, vector: Array, k: int) -> Any:
-        return self.index.search(vector, k, self.epsilon, self.edges, -1.0, False)
+        try:
+            found = self.index.search(vector, k, self.epsilon, self.edges, -1.0, False)
+        except RuntimeError:
+            if self.metric != "angular" or vector.any():
+                raise
+            # NGT cannot normalise a zero query, to which all rows are equally near.
+            return range(min(k, self.row_count))
+        return found if self.positions is None else self.positions[found]

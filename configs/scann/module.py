@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 import scann
 
-from ..adapter import Array, BatchAdapter, count_lists
+from ..adapter import CODE_VALUES, Array, BatchAdapter, count_lists, require_rows
 
 # ScaNN's default for k, which each query overrides.
 USUAL_K = 10
@@ -22,6 +22,7 @@ class ScaNN(BatchAdapter):
         dimensions_per_code: int = 2,
         anisotropic_threshold: float = math.nan,
     ) -> None:
+        require_rows(rows, CODE_VALUES)
         distance = "squared_l2" if self.metric == "euclidean" else "dot_product"
         builder = scann.scann_ops_pybind.builder(rows, USUAL_K, distance)
         builder.set_n_training_threads(self.build_threads)

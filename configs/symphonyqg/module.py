@@ -4,7 +4,7 @@ from typing import Any
 
 from rabitqlib import SymqgIndex
 
-from ..adapter import Array, BatchAdapter, widen
+from ..adapter import Array, BatchAdapter, require_rows, widen
 
 FEWEST_DIMENSIONS = 64
 METRICS: dict[str, Any] = {"euclidean": "l2", "angular": "cosine", "ip": "ip"}
@@ -17,6 +17,7 @@ class SymphonyQG(BatchAdapter):
     def build(
         self, rows: Array, degree: int = 32, efConstruction: int = 200, bits: int = 32
     ) -> None:
+        require_rows(rows, degree + 1)
         self.is_narrow = rows.shape[1] < FEWEST_DIMENSIONS
         rows = widen(rows, FEWEST_DIMENSIONS)
         self.index = SymqgIndex(

@@ -6,12 +6,7 @@ import pytest
 from test_adapters import CASES
 
 # The checks that an adapter is known to fail, and why. Any other failure fails the test.
-TOO_FEW_ROWS = {"k_above_n", "one_row"}, "it fails, and does not decline, with too few rows"
 KNOWN_FAULTS = {
-    "faiss-ivfpqfs": TOO_FEW_ROWS,
-    "scann": TOO_FEW_ROWS,
-    "symphonyqg": TOO_FEW_ROWS,
-    "ngt-onng": ({"zero_vectors"}, "a zero query raises under angular"),
     "milvus-lite": ({"leaks"}, "about 2 MB stay of each index"),
 }
 
