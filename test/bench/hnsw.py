@@ -3,11 +3,21 @@
 import json
 import sys
 
-from harness import FLOORS, REAL_SETS, Record, Targets, dataset, geometric_mean, qps_at, records
+from harness import (
+    FLOORS,
+    HUGE_PAGES,
+    REAL_SETS,
+    Record,
+    Targets,
+    dataset,
+    geometric_mean,
+    qps_at,
+    records,
+)
 
 # Each set's M, and its ef from below recall 0.90 to above 0.99.
 GRIDS = {
-    "fashion-mnist-784-euclidean": ([8, 16, 32], [10, 12, 15, 20, 26, 34, 48, 64]),
+    "fashion-mnist-784-euclidean": ([8, 16], [10, 12, 15, 20, 26, 34, 48, 64]),
     "photo-sift-128-euclidean": ([16, 32], [12, 18, 26, 36, 50, 70, 100, 140, 200]),
     "words-300-angular": ([16, 32], [16, 24, 36, 56, 84, 128, 200, 320, 500, 800, 1300]),
 }
@@ -20,6 +30,7 @@ def measure(name: str) -> tuple[list[Record], list[Record]]:
         *("--plugin", "hnsw", "--plugin", "hnswlib", "--dataset", dataset(name)),
         *("--args", json.dumps({"M": degrees, "efConstruction": 200})),
         *("--query-args", json.dumps({"ef": efforts}), "--threads", 2, "--runs", 3),
+        env=HUGE_PAGES,
     )
     ours, theirs = ([p for p in points if p["series"] == side] for side in ("hnsw", "hnswlib"))
     print(f"{name}: hnswlib {theirs[0]['plugin']['version']}")
