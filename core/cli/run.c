@@ -40,6 +40,9 @@ static ann_value describe_build(const annb_build *build) {
     annb_put_copy(&line, "arguments", &build->arguments);
     annb_value_put(&line, "query_arguments",
                    has_none ? annb_value_list() : annb_value_copy(settings));
+    g_autofree char *series = annb_build_series(build);
+    annb_put_text(&line, "series", series);
+    annb_put_text(&line, "profile", annb_profile_names[algorithm->profile]);
     annb_put_text(&line, "build_mode", annb_build_mode_name(build->mode));
     annb_put_text(&line, "skipped", algorithm->skipped ? algorithm->skipped : build->unsupported);
     return line;
@@ -180,7 +183,7 @@ static int run(const annb_request *request, annb_selection *selection, GError **
     if (!annb_sweep_prepare(bench, jobs, error)) {
         return ANNB_FAILURE;
     }
-    annb_auto_value manifest = annb_provenance_manifest(bench, selection);
+    annb_auto_value manifest = annb_provenance_manifest(bench, selection, jobs);
     if (!annb_manifest_save(&manifest, settings->results, error)) {
         return ANNB_FAILURE;
     }

@@ -78,22 +78,25 @@ static void refuse_entry(size_t position, void *entries) {
     (void)annb_refuse(&file->damage, "%s: HDF5 hangs or crashes on it", file->path);
 }
 
+static bool load_manifest(const char *path, ann_value *manifest, GError **error) {
+    g_autofree char *text = NULL;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+           g_file_get_contents(path, &text, NULL, error) && annb_json_read(text, manifest, error) &&
+           (annb_value_is(ann_find(manifest, "machine"), ANN_MAP) ||
+            annb_refuse(error, "not a manifest"));
+}
+
 static ann_value read_manifest(annb_archive *archive, const char *folder, const char *id) {
     g_autofree char *path = g_strdup_printf("%s/manifests/%s.json", folder, id);
-    g_autofree char *text = NULL;
     g_autoptr(GError) damage = NULL;
     annb_auto_value manifest = annb_value_null();
-    if (strchr(id, '/') || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        return annb_value_null();
-    }
-    if (g_file_get_contents(path, &text, NULL, &damage) &&
-        annb_json_read(text, &manifest, &damage) &&
-        (annb_value_is(ann_find(&manifest, "machine"), ANN_MAP) ||
-         annb_refuse(&damage, "not a manifest"))) {
+    if (!strchr(id, '/') && load_manifest(path, &manifest, &damage)) {
         return annb_value_take(&manifest);
     }
-    g_prefix_error(&damage, "%s: ", path);
-    note_damage(archive, damage);
+    if (damage) {
+        g_prefix_error(&damage, "%s: ", path);
+        note_damage(archive, damage);
+    }
     return annb_value_null();
 }
 
@@ -115,6 +118,27 @@ static void add_entry(annb_archive *archive, const char *folder, entry *file) {
                      !has_manifest(archive, folder, ann_text(&file->fields, "manifest")));
     annb_put_boolean(&file->fields, "superseded", false);
     g_ptr_array_add(archive->records, g_memdup2(&file->fields, sizeof file->fields));
+}
+
+/* A run that measures nothing has no record to name its manifest, so all of them are read. */
+static GHashTable *find_reuses(const char *folder) {
+    GHashTable *reused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *manifests = g_build_filename(folder, "manifests", NULL);
+    g_autoptr(GDir) names = g_dir_open(manifests, 0, NULL);
+    for (const char *name; names && (name = g_dir_read_name(names));) {
+        g_autofree char *path = g_build_filename(manifests, name, NULL);
+        annb_auto_value manifest = annb_value_null();
+        if (name[0] == '.' || !load_manifest(path, &manifest, NULL)) {
+            continue;
+        }
+        const char *started = ann_text(&manifest, "started");
+        ANNB_EACH(curve, ann_find(&manifest, "reused_curves")) {
+            if (curve->key && g_strcmp0(started, g_hash_table_lookup(reused, curve->key)) > 0) {
+                g_hash_table_insert(reused, g_strdup(curve->key), g_strdup(started));
+            }
+        }
+    }
+    return reused;
 }
 
 static void free_record(void *fields) {
@@ -144,7 +168,8 @@ annb_archive *annb_archive_read(const char *folder, GError **error) {
     for (guint i = 0; i < entries->len; i++) {
         add_entry(archive, folder, &g_array_index(entries, entry, i));
     }
-    annb_succession_mark(archive->records);
+    g_autoptr(GHashTable) reused = find_reuses(folder);
+    annb_succession_mark(archive->records, reused);
     return g_steal_pointer(&archive);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
+#include "base/hash.h"
 #include "results/record_file.h"
 
 enum { LONGEST_NAME = 80, CURVE_DIGITS = 8 };
@@ -12,7 +13,7 @@ struct annb_store {
     char *folder;
     GMutex lock;
     GHashTable *listed; /* Folders of series */
-    GHashTable *paths;  /* "IDENTITY" or "IDENTITY.failed", to the file's path */
+    GHashTable *paths;  /* By `key_of`, the files' paths */
     GHashTable *shown;  /* A series' folder, to the curve whose files end in .hdf5 there */
     GRegex *file_name;
 };
@@ -27,9 +28,9 @@ annb_store *annb_store_new(const char *folder) {
     store->listed = new_text_table();
     store->paths = new_text_table();
     store->shown = new_text_table();
-    store->file_name = g_regex_new(
-        "^[^.].*\\.(?<curve>[0-9a-f]{8})\\.(?<key>[0-9a-f]{32}(\\.failed)?)\\.(hdf5|h5)$",
-        G_REGEX_RAW, 0, NULL);
+    store->file_name = g_regex_new("^[^.].*\\.(?<curve>[0-9a-f]{8})\\.(?<identity>[0-9a-f]{32})(?<"
+                                   "status>\\.[a-z_]+)?\\.(hdf5|h5)$",
+                                   G_REGEX_RAW, 0, NULL);
     return store;
 }
 
@@ -42,7 +43,12 @@ void annb_store_free(annb_store *store) {
     g_free(store);
 }
 
-/* One plain part of a path. Names that collide here stay apart by their identity. */
+/* An identity has at most one success, and one later outcome of another kind. */
+static char *key_of(const char *identity, bool succeeded) {
+    return g_strconcat(identity, succeeded ? "" : "!", NULL);
+}
+
+/* One plain part of a path. */
 static char *plain_name(const char *text) {
     char *name = g_strndup(*text ? text : "default", LONGEST_NAME);
     g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.=@#()", '_');
@@ -50,12 +56,26 @@ static char *plain_name(const char *text) {
     return name;
 }
 
+static char *folder_name(const char *text) {
+    g_autofree char *name = plain_name(text);
+    return strcmp(name, text) == 0
+               ? g_steal_pointer(&name)
+               : g_strdup_printf("%s-%.8s", name, annb_hash_bytes(text, strlen(text)).hex);
+}
+
 static char *series_folder(const annb_store *store, const ann_value *fields) {
-    g_autofree char *dataset = plain_name(ann_text(fields, "dataset"));
-    g_autofree char *series = plain_name(ann_text(fields, "series"));
+    g_autofree char *dataset = folder_name(ann_text(fields, "dataset"));
+    g_autofree char *series = folder_name(ann_text(fields, "series"));
     g_autofree char *below = g_strdup_printf("%s/%d/%s%s", dataset, (int)ann_integer(fields, "k"),
                                              series, ann_integer(fields, "batch") ? "-batch" : "");
     return g_build_filename(store->folder, below, NULL);
+}
+
+/* Gives the path that the file has afterwards. */
+static char *with_ending(const char *path, const char *ending) {
+    g_autofree char *renamed =
+        g_strdup_printf("%.*s%s", (int)(strrchr(path, '.') - path), path, ending);
+    return g_strdup(strcmp(path, renamed) == 0 || rename(path, renamed) == 0 ? renamed : path);
 }
 
 /* Notes a folder's records. With a curve, it renames the .hdf5 files of every other one. */
@@ -67,14 +87,13 @@ static void scan(annb_store *store, const char *folder, const char *curve) {
         if (!g_regex_match(store->file_name, name, 0, &match)) {
             continue;
         }
-        char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *its_curve = g_match_info_fetch_named(match, "curve");
-        if (curve && g_str_has_suffix(name, ".hdf5") && !g_str_has_prefix(curve, its_curve)) {
-            g_autofree char *visible = path;
-            path = g_strdup_printf("%.*s.h5", (int)(strlen(visible) - strlen(".hdf5")), visible);
-            rename(visible, path);
-        }
-        g_hash_table_insert(store->paths, g_match_info_fetch_named(match, "key"), path);
+        g_autofree char *identity = g_match_info_fetch_named(match, "identity");
+        g_autofree char *status = g_match_info_fetch_named(match, "status");
+        bool hidden = curve && !g_str_has_prefix(curve, its_curve);
+        g_hash_table_insert(store->paths, key_of(identity, !status || !*status),
+                            hidden ? with_ending(path, ".h5") : g_steal_pointer(&path));
     }
 }
 
@@ -84,20 +103,44 @@ static void scan_once(annb_store *store, const char *folder) {
     }
 }
 
+/* Makes a record's curve the one that ann-benchmarks' tools see in its folder. */
+static void show(annb_store *store, const char *folder, ann_value *fields, const char *path) {
+    const char *curve = ann_text(fields, "curve");
+    bool portable = annb_record_file_is_portable(fields);
+    char *shown = portable ? with_ending(path, ".hdf5") : g_strdup(path);
+    annb_put_text(fields, "file", shown);
+    g_hash_table_insert(
+        store->paths,
+        key_of(ann_text(fields, "identity"), annb_record_has_status(fields, ANNB_STATUS_OK)),
+        shown);
+    if (portable && g_strcmp0(g_hash_table_lookup(store->shown, folder), curve) != 0) {
+        g_hash_table_insert(store->shown, g_strdup(folder), g_strdup(curve));
+        scan(store, folder, curve);
+    }
+}
+
 bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
                      ann_value *fields) {
     g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
     g_autofree char *folder = series_folder(store, header);
+    g_autofree char *other_outcome = key_of(identity, false);
     scan_once(store, folder);
-    const char *path = g_hash_table_lookup(store->paths, identity);
+    const char *path = g_hash_table_lookup(store->paths, other_outcome);
+    path = path ? path : g_hash_table_lookup(store->paths, identity);
     g_autoptr(GError) damage = NULL;
-    if (path && !annb_record_file_read(path, fields, &damage)) {
-        annb_console_say("%s; the point will be measured again", damage->message);
+    if (!path || !annb_record_file_read(path, fields, &damage)) {
+        if (damage) {
+            annb_console_say("%s; the point will be measured again", damage->message);
+        }
+        return false;
     }
-    return path && !damage;
+    show(store, folder, fields, path);
+    return true;
 }
 
-static void remove_other(annb_store *store, const char *key, const char *kept) {
+static void remove_other(annb_store *store, const char *identity, bool succeeded,
+                         const char *kept) {
+    g_autofree char *key = key_of(identity, succeeded);
     const char *path = g_hash_table_lookup(store->paths, key);
     if (path && strcmp(path, kept) != 0) {
         unlink(path);
@@ -105,41 +148,26 @@ static void remove_other(annb_store *store, const char *key, const char *kept) {
     g_hash_table_remove(store->paths, key);
 }
 
-static void settle(annb_store *store, const char *folder, const ann_value *fields,
-                   const char *path) {
-    const char *identity = ann_text(fields, "identity");
-    const char *curve = ann_text(fields, "curve");
-    g_autofree char *failure = g_strconcat(identity, ".failed", NULL);
-    bool failed = annb_record_has_failed(fields);
-    remove_other(store, failure, path);
-    if (!failed) {
-        remove_other(store, identity, path);
-    }
-    g_hash_table_insert(store->paths, g_strdup(failed ? failure : identity), g_strdup(path));
-    if (annb_record_file_is_portable(fields) &&
-        g_strcmp0(g_hash_table_lookup(store->shown, folder), curve) != 0) {
-        g_hash_table_insert(store->shown, g_strdup(folder), g_strdup(curve));
-        scan(store, folder, curve);
-    }
-}
-
 bool annb_store_save(annb_store *store, annb_record *record, GError **error) {
-    const ann_value *fields = &record->fields;
+    ann_value *fields = &record->fields;
+    const char *identity = ann_text(fields, "identity");
+    bool succeeded = annb_record_has_status(fields, ANNB_STATUS_OK);
     g_autofree char *folder = series_folder(store, fields);
     g_autofree char *label = annb_record_label(fields);
     g_autofree char *stem = plain_name(label);
-    const char *ending = annb_record_has_failed(fields)         ? "failed.h5"
-                         : annb_record_file_is_portable(fields) ? "hdf5"
-                                                                : "h5";
-    g_autofree char *path =
-        g_strdup_printf("%s/%s.%.*s.%s.%s", folder, stem, CURVE_DIGITS, ann_text(fields, "curve"),
-                        ann_text(fields, "identity"), ending);
+    g_autofree char *path = g_strdup_printf(
+        "%s/%s.%.*s.%s%s%s.%s", folder, stem, CURVE_DIGITS, ann_text(fields, "curve"), identity,
+        succeeded ? "" : ".", succeeded ? "" : ann_text(fields, "status"),
+        annb_record_file_is_portable(fields) ? "hdf5" : "h5");
     g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
     scan_once(store, folder);
     if (!annb_record_file_write(record, path, error)) {
         return false;
     }
-    settle(store, folder, fields, path);
-    annb_put_text(&record->fields, "file", path);
+    remove_other(store, identity, false, path);
+    if (succeeded) {
+        remove_other(store, identity, true, path);
+    }
+    show(store, folder, fields, path);
     return true;
 }

@@ -1,7 +1,7 @@
 /* The results folder: RESULTS/DATASET/K/SERIES/LABEL.CURVE.IDENTITY.hdf5 or .h5.
  *
  * Any thread may call these. They use the fields `dataset`, `k`, `series`, `batch`, `curve` and
- * `identity`. */
+ * `identity`. Of a series, ann-benchmarks' tools see only the curve last found or saved. */
 #ifndef ANNB_RESULTS_STORE_H
 #define ANNB_RESULTS_STORE_H
 
@@ -13,12 +13,12 @@ annb_store *annb_store_new(const char *folder);
 void annb_store_free(annb_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_store, annb_store_free)
 
-/* Reads the record of this identity, unless there is none, or it failed or is damaged. */
+/* Reads the last outcome of this identity, unless there is none or it is damaged. */
 bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
                      ann_value *fields);
 
-/* Writes the record and sets its `file`. It replaces those of its identity, though a failure never
- * replaces a success. Other curves of its series are hidden from ann-benchmarks' tools. */
+/* Writes the record and sets its `file`. It replaces those of its identity, though only a
+ * success replaces a success. */
 bool annb_store_save(annb_store *store, annb_record *record, GError **error);
 
 #endif

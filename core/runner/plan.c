@@ -1,6 +1,9 @@
 /* Asks each workload for its points, and the store for their records. */
 #include "runner/plan.h"
 
+#include <inttypes.h>
+
+#include "base/console.h"
 #include "runner/engine.h"
 #include "system/machine.h"
 
@@ -34,7 +37,8 @@ static void put_algorithm(ann_value *header, const annb_build *build) {
     annb_put_text(header, "build_mode", annb_build_mode_name(build->mode));
 }
 
-ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
+/* `curve` is the hash of what must be equal for two points to lie on one curve. */
+static ann_value make_header(const annb_bench *bench, const annb_build *build) {
     const annb_settings *settings = bench->settings;
     annb_budget budget = annb_algorithm_budget(build->algorithm, settings, 0);
     ann_value header = annb_value_map();
@@ -55,8 +59,8 @@ ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     return header;
 }
 
-annb_hash annb_plan_identity(const annb_build *build, const ann_value *header,
-                             const ann_value *point) {
+static annb_hash identify(const annb_build *build, const ann_value *header,
+                          const ann_value *point) {
     /* An operating point depends on the settings among which it was sought. */
     bool sought = ann_find(point, "target_recall") != NULL;
     const ann_value parts[] = {*ann_find(header, "curve"), build->args, *point,
@@ -86,7 +90,7 @@ static void add_point(annb_job *job, const annb_workload *workload, const ann_va
     if (!setting) {
         annb_put_real(&point.fields, "target_recall", TARGET_RECALL);
     }
-    point.identity = annb_plan_identity(job->build, &job->header, &point.fields);
+    point.identity = identify(job->build, &job->header, &point.fields);
     const char *needed = workload->needs(variant);
     if (job->build->unsupported) {
         point.unsupported = g_strdup(job->build->unsupported);
@@ -115,13 +119,15 @@ static void recall_stored(annb_job *job, guint first, annb_store *store) {
     bool all_found = true;
     for (guint i = first; i < job->points->len; i++) {
         annb_point *point = &g_array_index(job->points, annb_point, i);
+        annb_status settled = point->unsupported ? ANNB_STATUS_UNSUPPORTED : ANNB_STATUS_OK;
         point->was_stored =
-            annb_store_find(store, &job->header, point->identity.hex, &point->record);
+            annb_store_find(store, &job->header, point->identity.hex, &point->record) &&
+            annb_record_has_status(&point->record, settled);
         all_found &= point->was_stored;
     }
     for (guint i = first; !all_found && i < job->points->len; i++) {
         annb_point *point = &g_array_index(job->points, annb_point, i);
-        if (point->workload->is_one_story) {
+        if (point->workload->is_one_story || !point->was_stored) {
             point->was_stored = false;
             annb_value_clear(&point->record);
         }
@@ -130,7 +136,7 @@ static void recall_stored(annb_job *job, guint first, annb_store *store) {
 
 static annb_job *plan_job(const annb_bench *bench, const annb_build *build, annb_store *store) {
     annb_job *job = g_new(annb_job, 1);
-    *job = (annb_job){build, annb_plan_header(bench, build),
+    *job = (annb_job){build, make_header(bench, build),
                       g_array_new(FALSE, FALSE, sizeof(annb_point)), 0};
     g_array_set_clear_func(job->points, clear_point);
     for (const annb_workload *const *workload = annb_workloads; *workload; workload++) {
@@ -163,6 +169,10 @@ GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb
         } else {
             g_ptr_array_add(jobs, job);
         }
+    }
+    if (pending_builds > bench->settings->most_builds) {
+        annb_console_say("--max-n-algorithms leaves out %" PRIu64 " builds",
+                         pending_builds - bench->settings->most_builds);
     }
     return jobs;
 }

@@ -21,12 +21,6 @@ typedef struct {
     size_t pending;   /* Points that need the index */
 } annb_job;
 
-/* The fields that every record of a build has. `curve` is the hash of what must be equal for two
- * points to lie on one curve. */
-ann_value annb_plan_header(const annb_bench *bench, const annb_build *build);
-annb_hash annb_plan_identity(const annb_build *build, const ann_value *header,
-                             const ann_value *point);
-
 /* An array of annb_job pointers, one for each build that is not skipped. */
 GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store);
 

@@ -91,7 +91,24 @@ static ann_value describe_limits(const annb_bench *bench) {
     return limits;
 }
 
-ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection) {
+/* Reports take a curve that a run printed from the store as one that it measured. */
+static ann_value find_reused_curves(const GPtrArray *jobs) {
+    ann_value curves = annb_value_map();
+    for (guint i = 0; i < jobs->len; i++) {
+        const annb_job *job = jobs->pdata[i];
+        for (guint j = 0; j < job->points->len; j++) {
+            if (g_array_index(job->points, annb_point, j).was_stored) {
+                annb_put_copy(&curves, ann_text(&job->header, "curve"),
+                              ann_find(&job->header, "series"));
+                break;
+            }
+        }
+    }
+    return curves;
+}
+
+ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection,
+                                   const GPtrArray *jobs) {
     ann_value manifest = annb_manifest_new();
     annb_value_put(&manifest, "command_line", command_without_secrets(selection));
     annb_value_put(&manifest, "dataset", describe_dataset(bench->dataset));
@@ -100,6 +117,7 @@ ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection
     }
     annb_value_put(&manifest, "plugins", describe_plugins(selection));
     annb_value_put(&manifest, "limits", describe_limits(bench));
+    annb_value_put(&manifest, "reused_curves", find_reused_curves(jobs));
     annb_value_put(&manifest, "servers", annb_value_map());
     return manifest;
 }

@@ -2,9 +2,9 @@
 #ifndef ANNB_RUNNER_PROVENANCE_H
 #define ANNB_RUNNER_PROVENANCE_H
 
-#include "runner/bench.h"
-#include "runner/selection.h"
+#include "runner/plan.h"
 
-ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection);
+ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection,
+                                   const GPtrArray *jobs);
 
 #endif

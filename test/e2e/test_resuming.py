@@ -78,7 +78,8 @@ def test_failures_are_tried_again_and_never_replace_a_success(host, dataset):
     assert measured(host, *arguments) == 1
     assert list(host.results.rglob("*.h5")) == []
     host.run(*arguments, "--timeout", 0.7, "--force", status=1)
-    assert measured(host, *arguments) == 0
+    assert len(list(host.results.rglob("*.hdf5"))) == 1
+    assert [measured(host, *arguments), measured(host, *arguments)] == [1, 0]
 
 
 def test_a_half_written_file_does_not_count(host, dataset):
@@ -121,3 +122,26 @@ def test_the_manifest_describes_the_run_but_no_secret(host, dataset):
     assert "token=SECRET" in manifest["command_line"]
     files = [path for path in host.results.rglob("*") if path.is_file()]
     assert not any(b"hunter2" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize("probe", [["--runs", 2], ["--memory-limit", "1M"]])
+def test_a_rerun_brings_a_curve_back_after_a_probe(host, dataset, probe):
+    curve = host.scripted(dataset, query={"ef": [500, 600]})
+    hungry = {"fit": "hold", "fit_amount": 8}
+    host.scripted(dataset, *probe, build=hungry, query={"ef": 500}, status=int("1M" in probe))
+    assert host.scripted(dataset, query={"ef": [500, 600]}) == curve
+    assert set(host.results.rglob("*.hdf5")) == {record["file"] for record in curve}
+    current = {record["identity"] for record in host.records("export") if not record["superseded"]}
+    assert current == {record["identity"] for record in curve}
+
+
+def test_what_a_plugin_refused_is_asked_again(host, dataset):
+    arguments = scripted(dataset, "-v", build={"fit": "refuse"})
+    assert all("fit in mode" in host.run(*arguments).stderr for _ in range(2))
+
+
+def test_names_that_no_path_can_hold_stay_apart(host, dataset):
+    entries = [{"name": name, "plugin": "noop"} for name in ("a b", "a_b", "граф", "скан")]
+    (host.folder / "config.yml").write_text(json.dumps({"float": {"any": entries}}))
+    records = host.records("--definitions", "config.yml", "--dataset", dataset)
+    assert len({path.parent for path in host.results.rglob("*.hdf5")}) == len(records) == 4
