@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/console.h"
 #include "config/yaml.h"
 #include "runner/workload.h"
 
@@ -190,6 +191,13 @@ static bool check_used(const typed *words, const annb_settings *settings, GError
         if (uses[i].text && !annb_settings_has_workload(settings, uses[i].workload)) {
             return annb_refuse(error, "%s needs --workload %s", uses[i].name, uses[i].workload);
         }
+    }
+    if (words->duration && !annb_settings_has_workload(settings, "concurrency") &&
+        !annb_settings_has_workload(settings, "rate")) {
+        annb_console_say("--duration has no effect without --workload concurrency or rate");
+    }
+    if (words->p99 && words->rates) {
+        annb_console_say("--p99 has no effect beside --rate");
     }
     if (words->batch && words->workloads &&
         (settings->workloads.count > 1 || !annb_settings_has_workload(settings, "search"))) {

@@ -110,7 +110,7 @@ const ann_value *annb_binding_find(const ann_value *parameters, uint64_t role, c
             alike_count++;
         }
     }
-    return alike_count == 1 ? alike : NULL;
+    return alike_count == 1 && role != ANN_FOR_OPTION ? alike : NULL;
 }
 
 typedef struct {

@@ -8,7 +8,8 @@
 /* `parameters` is the list in a plugin's description. This turns its YAML texts into values. */
 bool annb_binding_prepare(ann_value *parameters, GError **error);
 
-/* The parameter of this role, or NULL. Letter case counts only where two names differ in it. */
+/* The parameter of this role, or NULL. Letter case counts only where two names differ in it, and
+ * for options, which `describe` gets as they were typed. */
 const ann_value *annb_binding_find(const ann_value *parameters, uint64_t role, const char *name);
 
 /* Gives a map with every parameter of the role: ANN_FOR_BUILD, _QUERY or _OPTION. A map among the

@@ -2,17 +2,18 @@
  *
  * A command is a map with its name under "command" and the CPUs to run on under "cpus" and
  * "server_cpus". The reply has an ann_status under "status", and "error" unless that is ANN_OK.
- * Before it, the worker may send any number of {"progress": share done}. Times are in seconds.
+ * Before it, the worker may send any number of {"progress": share done}. Times are in seconds. A
+ * command that is measured also gives "peak_growth": how far resident memory rose while it ran.
  *
  *   load       path, definition, options                   -> the description
  *   serve      as `build`; profile, settings, cpu_count    -> settings, asymmetries
- *   build      the fields of ann_setup, rows, ids, columns -> seconds, cpu_seconds, peak_growth
+ *   build      the fields of ann_setup, rows, ids, columns -> seconds, cpu_seconds
  *   size                                                   -> memory_bytes, disk_bytes
  *   configure  arguments                                   -> label
  *   pass       queries, k, filter, batch, warm_up,         -> seconds, prepare_seconds,
  *              answers, times                                 cpu_seconds, counters
  *   window     queries, k, clients, duration, rate,        -> seconds, cpu_seconds, clock_seconds
- *              sample_capacity, tallies
+ *              is_warm, sample_capacity, tallies
  *   write      removed_ids, rows, ids, columns, done;      -> remove_seconds, insert_seconds
  *              reader_cpus, turns and a window's keys
  *   explain    queries, k, filter                          -> index_used, plan
@@ -53,9 +54,9 @@ typedef struct {
 
 /* An answer that a client of a window kept. */
 typedef struct {
-    uint64_t query;
-    /* During writes: how many rows had been inserted before it, and removed after it. */
-    uint32_t inserted, removed;
+    uint32_t query;
+    uint32_t gone, inserted; /* During writes: the rows removed, and inserted, when it began */
+    uint32_t removed;        /* And those removed when it ended */
     ann_id ids[];
 } annb_sample;
 

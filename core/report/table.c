@@ -111,8 +111,9 @@ static void print_floors(const GPtrArray *curves, FILE *output) {
         annb_layout_add_cell(&layout, g_strdup(ann_text(curve->first, "series")));
         for (size_t i = 0; i < ANN_COUNT(annb_recall_floors); i++) {
             const ann_value *record = annb_curve_at_floor(curve, annb_recall_floors[i]);
-            annb_layout_add_cell(&layout, record ? annb_format_number(ann_real(record, "qps"))
-                                                 : g_strdup("not reached"));
+            annb_layout_add_cell(
+                &layout, record ? annb_format_number(ann_real(record, "qps"))
+                                : g_strdup(curve->points->len ? "not reached" : "no result"));
         }
     }
     if (curves->len > 0) {

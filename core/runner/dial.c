@@ -19,6 +19,7 @@ typedef struct {
     ann_value key; /* The dial's name or position in a setting; null if there is none */
     double least, most, start;
     bool whole;
+    const ann_value *choices; /* If it has only these, the effort is a position among them */
     GError **error;
 } search;
 
@@ -35,11 +36,11 @@ static ann_value *dial_of(const search *self, const ann_value *setting) {
 }
 
 /* A plugin with open arguments declares no range, so its dial spans the values in the grid. */
-static void span_grid(search *self) {
+static void span_grid(search *self, const ann_value *settings) {
     self->least = INFINITY;
     self->most = -INFINITY;
     self->whole = true;
-    ANNB_EACH(setting, &self->session->build->query_settings) {
+    ANNB_EACH(setting, settings) {
         const ann_value *dial = dial_of(self, setting);
         if (!annb_value_is_number(dial)) {
             self->key = annb_value_null();
@@ -52,25 +53,36 @@ static void span_grid(search *self) {
     self->start = self->least > 0 ? sqrt(self->least * self->most) : (self->least + self->most) / 2;
 }
 
+static void span_declared(search *self, const ann_value *parameter) {
+    const ann_value *choices = ann_find(parameter, "choices");
+    self->least = ann_real(parameter, "minimum");
+    self->most = ann_real(parameter, "maximum");
+    if (annb_value_count(choices) > 0) {
+        self->choices = choices;
+        self->whole = true;
+        self->start = self->least = 0;
+        self->most = choices->count - 1;
+    } else if (self->least == 0 && self->most == 0) {
+        self->least = self->whole;
+        self->most = INT32_MAX;
+    }
+}
+
 static void find_dial(search *self) {
-    const annb_plugin *plugin = self->session->build->algorithm->plugin;
+    const annb_build *build = self->session->build;
+    const annb_plugin *plugin = build->algorithm->plugin;
     const ann_value *named = ann_find(&plugin->definition, "effort");
     if (named) {
         self->key = *named;
-        span_grid(self);
+        span_grid(self, &build->query_settings);
     }
     ANNB_EACH(parameter, ann_find(&plugin->description, "parameters")) {
         const ann_value *name = ann_find(parameter, "name");
         if (named ? annb_value_is_text(named, name->as.text)
                   : (ann_integer(parameter, "flags") & ANN_EFFORT) != 0) {
             self->key = *name;
-            span_grid(self);
-            self->least = ann_real(parameter, "minimum");
-            self->most = ann_real(parameter, "maximum");
-            if (self->least == 0 && self->most == 0) {
-                self->least = self->whole;
-                self->most = INT32_MAX;
-            }
+            span_grid(self, &build->query_settings);
+            span_declared(self, parameter);
         }
     }
 }
@@ -78,12 +90,16 @@ static void find_dial(search *self) {
 static double turn(const search *self, ann_value *setting, double effort) {
     effort = CLAMP(self->whole ? round(effort) : effort, self->least, self->most);
     ann_value *dial = dial_of(self, setting);
-    dial->type = self->whole ? ANN_INTEGER : ANN_REAL;
-    dial->as = self->whole ? annb_value_integer((int64_t)effort).as : annb_value_real(effort).as;
+    double value =
+        self->choices ? annb_value_number(annb_value_at(self->choices, (size_t)effort)) : effort;
+    dial->type = self->choices ? dial->type : self->whole ? ANN_INTEGER : ANN_REAL;
+    dial->as = dial->type == ANN_INTEGER ? annb_value_integer((int64_t)value).as
+                                         : annb_value_real(value).as;
     return effort;
 }
 
-/* Measures one pass, and describes it as annb_dial_find does. */
+/* Measures one pass. The outcome has the `setting`, its `recall` and `qps`, and whether it
+ * `reached` the target or `scanned`. */
 static bool probe(const search *self, const ann_value *setting, ann_value *outcome) {
     annb_auto_record record = annb_record_new();
     if (!annb_session_configure(self->session, setting, &record, self->error) ||
@@ -140,7 +156,9 @@ static bool bisect(const search *self, ann_value *setting, ann_value *found) {
         double gain = ann_real(&outcome, "recall") - ann_real(found, "recall");
         *(reached || ann_integer(&outcome, "scanned") ? &enough : &too_low) = effort;
         halvings += !isnan(enough) && !self->whole;
-        idle = isnan(enough) && gain < LEAST_GAIN ? idle + 1 : 0;
+        /* To many indexes, any effort up to k means k. */
+        bool may_gain = !self->whole || effort > (double)self->session->bench->settings->k;
+        idle = isnan(enough) && may_gain && gain < LEAST_GAIN ? idle + 1 : 0;
         /* A planner gives up on an index as the effort grows, so a scan is an upper bound too. */
         if (rank(&outcome) != rank(found) ? rank(&outcome) > rank(found) : reached || gain > 0) {
             replace(found, &outcome);
@@ -157,8 +175,8 @@ static bool is_better(const ann_value *outcome, const ann_value *best) {
     return ann_real(outcome, figure) > ann_real(best, figure);
 }
 
-bool annb_dial_find(annb_session *session, annb_corpus corpus, double target, ann_value *found,
-                    GError **error) {
+static bool find_best(annb_session *session, annb_corpus corpus, double target, ann_value *found,
+                      GError **error) {
     search self = {.session = session, .corpus = corpus, .target = target, .error = error};
     find_dial(&self);
     bool has_dial = self.key.type != ANN_NULL;
@@ -192,7 +210,7 @@ bool annb_dial_apply(annb_session *session, const ann_value *point, annb_record 
     g_autofree char *key = g_strdup_printf("operating point %p", (const void *)corpus.filter);
     if (!ann_find(&session->memo, key)) {
         annb_auto_value outcome = annb_value_null();
-        if (!annb_dial_find(session, corpus, target->as.real, &outcome, error)) {
+        if (!find_best(session, corpus, target->as.real, &outcome, error)) {
             return false;
         }
         annb_value_put(&session->memo, key, annb_value_take(&outcome));

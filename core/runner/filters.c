@@ -39,7 +39,8 @@ static bool fill_columns(annb_filters *self, const annb_settings *settings,
     int64_t *values = self->values.data;
     uint64_t tags = count_tags(&settings->selectivities);
     for (uint64_t id = 0; id < rows; id++) {
-        values[id] = (int64_t)(id % tags);
+        /* More tags only divide the hundred further, so a share means the same beside any other. */
+        values[id] = (int64_t)(id % 100 * (tags / 100) + id / 100 % (tags / 100));
     }
     return annb_column_of_clusters(dataset, tags, searcher, values + rows, error);
 }

@@ -107,7 +107,7 @@ static bool measure(worker *self, const annb_point *point, annb_record *record, 
     annb_record_clear(record);
     record->fields = annb_value_take(&unmeasured);
     bool index_is_sound = g_error_matches(problem, annb_status_domain(), ANNB_STATUS_UNSUPPORTED) &&
-                          !point->workload->is_one_story;
+                          !session->renewal.order.data;
     bool recorded = record_problem(self, problem, record, error);
     if (!index_is_sound) {
         annb_session_close(session);

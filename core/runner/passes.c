@@ -113,11 +113,13 @@ bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t run
             other = slower;
         }
     }
-    double helper_seconds = annb_validity_since(session, &mark, "queries", record) / (double)runs;
+    double helper_seconds = annb_validity_since(session, &mark, "queries", record);
+    double own_seconds = ann_real(&best.reply, "cpu_seconds") * (double)runs;
     annb_percentile_sort(seconds, runs);
     annb_validity_check_passes(seconds, runs, record);
     put_speed(&best, (double)session->bench->dataset->query_count,
-              annb_session_cpu_seconds(session, &best.reply, helper_seconds), record);
+              annb_session_cpu_seconds(session, own_seconds, helper_seconds) / (double)runs,
+              record);
     return annb_engine_check_plan(session, corpus, mark.cores, record, error) &&
            score(session, corpus, &best, record, error);
 }

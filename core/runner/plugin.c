@@ -83,8 +83,13 @@ bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb
     remote->watch.server_alone = annb_plugin_can(plugin, "server");
     if (description) {
         *description = annb_value_take(&reply);
+        return true;
     }
-    return true;
+    const char *version = ann_text(&reply, "version");
+    return g_strcmp0(version, ann_text(&plugin->description, "version")) == 0 ||
+           annb_point_fail(error, ANNB_STATUS_FAILED,
+                           "the plugin's version changed to '%s' after this run began",
+                           version ? version : "");
 }
 
 static bool ask_worker(annb_plugin *plugin, GError **error) {

@@ -26,7 +26,7 @@ annb_plugin *annb_plugin_describe(const char *path, const ann_value *definition,
 void annb_plugin_free(annb_plugin *plugin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_plugin, annb_plugin_free)
 
-/* Loads it into a fresh worker, unless the file has changed since it was described. */
+/* Loads it into a fresh worker, unless its file or version has changed since it was described. */
 bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb_cores *cores,
                       ann_value *description, GError **error);
 

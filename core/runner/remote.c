@@ -181,11 +181,16 @@ bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cor
     annb_put_copy(&command->body, "server_cpus", &cores->server);
     const char *name = ann_text(&command->body, "command");
     annb_auto_value received = annb_value_null();
+    uint64_t bytes_before = remote->watch.measured;
     if (!annb_message_send(remote->channel, command)) {
         return report_death(remote, name, error);
     }
     if (!await_reply(remote, name, &received, error)) {
         return false;
+    }
+    if (!remote->watch.server_alone) {
+        remote->watch.peak =
+            MAX(remote->watch.peak, bytes_before + ann_integer(&received, "peak_growth"));
     }
     int64_t status = ann_integer(&received, "status");
     if (status != ANN_OK) {

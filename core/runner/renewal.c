@@ -93,6 +93,9 @@ static bool put_reader(const annb_session *session, const annb_message *command,
         g_autofree char *key = g_strconcat("reader_", kept[i], NULL);
         annb_put_copy(&record->fields, key, ann_find(&reader.fields, kept[i]));
     }
+    ANNB_EACH(finding, ann_find(&reader.fields, "evidence")) {
+        annb_record_flag(record, finding->key, "during the writes, %s", finding->as.text);
+    }
     int64_t stale = ann_integer(&reader.fields, "stale_results");
     annb_put_integer(&record->fields, "stale_results", stale);
     if (stale > 0) {

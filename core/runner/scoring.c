@@ -166,15 +166,15 @@ void annb_scorer_add_during_writes(annb_scorer *scorer, const annb_sample *sampl
     /* The truth is the rows that were there from the query's start to its end. */
     uint64_t untouched = MIN((uint64_t)sample->removed + ANNB_WRITE_BATCH, renewal->done);
     uint32_t live = 0;
-    for (size_t i = sample->query * truth->depth;
-         i < (sample->query + 1) * truth->depth && live < scorer->k; i++) {
+    size_t first = (size_t)sample->query * truth->depth;
+    for (size_t i = first; i < first + truth->depth && live < scorer->k; i++) {
         uint32_t turn = ((const uint32_t *)renewal->turns.data)[truth->positions[i]];
         if (turn < sample->inserted || turn >= untouched) {
             scorer->live_truth[live++] = truth->distances[i];
         }
     }
     bool known = live == scorer->k || truth->depth == scorer->dataset->row_count;
-    add(scorer, sample->query, sample->ids, sample->inserted, scorer->live_truth, known ? live : 0);
+    add(scorer, sample->query, sample->ids, sample->gone, scorer->live_truth, known ? live : 0);
 }
 
 static void put_figures(const annb_scorer *self) {

@@ -217,13 +217,17 @@ static bool add_definitions(annb_selection *self, const annb_dataset *dataset, G
     return true;
 }
 
-/* An option that no plugin takes is a slip, unless a plugin that is missing might have. */
+/* An option that no plugin takes is a slip. If none can run, that is said in its place. */
 static bool check_option(const annb_selection *self, const char *key, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
+    bool any_runs = false;
     for (guint i = 0; i < self->algorithms->len; i++) {
         const annb_plugin *plugin = ((annb_algorithm *)self->algorithms->pdata[i])->plugin;
-        if (!plugin ||
-            annb_binding_find(ann_find(&plugin->description, "parameters"), ANN_FOR_OPTION, key)) {
+        if (!plugin) {
+            continue;
+        }
+        any_runs = true;
+        if (ann_find(&plugin->options, key)) {
             return true;
         }
         ANNB_EACH(option, &plugin->options) {
@@ -232,8 +236,9 @@ static bool check_option(const annb_selection *self, const char *key, GError **e
     }
     g_ptr_array_add(names, NULL);
     g_autofree char *suggestion = annb_error_suggest(key, (const char *const *)names->pdata);
-    return self->algorithms->len == 0 ||
-           annb_refuse(error, "--option: no selected plugin has the option '%s'%s", key,
+    return !any_runs ||
+           annb_refuse(error,
+                       "--option: no selected plugin that can run here has the option '%s'%s", key,
                        suggestion);
 }
 

@@ -1,8 +1,13 @@
 /* Builds an index, and measures what that cost. */
 #include "runner/session.h"
 
+#include <math.h>
+
 #include "runner/engine.h"
 #include "runner/validity.h"
+
+/* The kernel counts another process's CPU time in ticks of 10 ms. */
+static const double LEAST_COUNTED_SECONDS = 0.05;
 
 const annb_vectors *annb_session_vectors(const annb_session *session) {
     return annb_bench_vectors(session->bench, session->build->element);
@@ -18,10 +23,12 @@ annb_corpus annb_session_corpus(const annb_session *session, const ann_value *po
                          session->renewal.done ? &session->renewal : NULL};
 }
 
-double annb_session_cpu_seconds(const annb_session *session, const ann_value *reply,
+double annb_session_cpu_seconds(const annb_session *session, double own_seconds,
                                 double helper_seconds) {
-    return helper_seconds +
-           (session->remote->watch.server_alone ? 0 : ann_real(reply, "cpu_seconds"));
+    if (!session->remote->watch.server_alone) {
+        return helper_seconds + own_seconds;
+    }
+    return helper_seconds >= LEAST_COUNTED_SECONDS ? helper_seconds : NAN;
 }
 
 static bool call(annb_session *session, const char *name, ann_value *reply, GError **error) {
@@ -90,15 +97,12 @@ static bool time_build(annb_session *session, annb_message *command, GError **er
     }
     double seconds = ann_real(&reply, "seconds");
     double helper_seconds = annb_validity_since(session, &mark, "build", &session->cost);
-    double cpu_seconds = annb_session_cpu_seconds(session, &reply, helper_seconds);
+    double cpu_seconds =
+        annb_session_cpu_seconds(session, ann_real(&reply, "cpu_seconds"), helper_seconds);
     annb_record_put_figure(&session->cost, "build_s", seconds);
     annb_record_put_figure(&session->cost, "build_cpu_s", cpu_seconds);
     annb_record_put_figure(&session->cost, "build_rows_per_s",
                            (double)session->bench->dataset->row_count / seconds);
-    annb_watch *watch = &session->remote->watch;
-    if (!watch->server_alone) {
-        watch->peak = MAX(watch->peak, session->empty_bytes + ann_integer(&reply, "peak_growth"));
-    }
     return true;
 }
 

@@ -33,8 +33,9 @@ bool annb_session_configure(annb_session *session, const ann_value *setting, ann
 /* Puts the index's present size in memory and on disk in the record. */
 bool annb_session_size(annb_session *session, annb_record *record, GError **error);
 
-/* The index's CPU time in a command: the worker's and its helpers', or a server's alone. */
-double annb_session_cpu_seconds(const annb_session *session, const ann_value *reply,
+/* The index's CPU time in a command: the worker's and its helpers', or a server's alone. NaN
+ * if it is too short to tell. */
+double annb_session_cpu_seconds(const annb_session *session, double own_seconds,
                                 double helper_seconds);
 
 /* The cores on which passes run. */

@@ -8,6 +8,7 @@
 #include "runner/validity.h"
 
 enum { MOST_SAMPLES = 20000, MOST_SAMPLED_IDS = 2000000, FEWEST_SAMPLES_A_CLIENT = 16 };
+enum { FEWEST_FOR_PERCENTILES = 100 };
 
 /* A query should take this many times the harness's own work on it, which is one clock read. */
 static const double LEAST_CLOCK_READS_A_QUERY = 10;
@@ -137,6 +138,10 @@ static void check_clients(const annb_session *session, const ann_value *reply,
         annb_record_flag(record, "oversubscribed", "%" PRIu64 " clients share %" PRIu64 " cores",
                          shape.clients, cores);
     }
+    if (ann_integer(&record->fields, "completed") < FEWEST_FOR_PERCENTILES) {
+        annb_record_flag(record, "few_queries", "the percentiles rest on %" PRId64 " queries",
+                         ann_integer(&record->fields, "completed"));
+    }
     if (shape.rate > 0) {
         return; /* Clients spin until a query is due, so their CPU time says nothing. */
     }
@@ -146,7 +151,7 @@ static void check_clients(const annb_session *session, const ann_value *reply,
         ann_real(reply, "seconds") * (double)MIN(shape.clients, session->budget.wide.worker.count);
     double clock_reads = available / completed / ann_real(reply, "clock_seconds");
     annb_record_put_figure(record, "cpu_ms_per_query",
-                           1000 * annb_session_cpu_seconds(session, reply, helper_seconds) /
+                           1000 * annb_session_cpu_seconds(session, own_seconds, helper_seconds) /
                                completed);
     annb_record_put_figure(record, "clock_read_ns", 1e9 * ann_real(reply, "clock_seconds"));
     if (clock_reads < LEAST_CLOCK_READS_A_QUERY) {
@@ -158,6 +163,16 @@ static void check_clients(const annb_session *session, const ann_value *reply,
     }
 }
 
+/* A server's CPU time is read from outside, and must not include connecting and warming up. */
+static bool warm_up_first(annb_session *session, annb_window_shape shape, annb_message *command,
+                          GError **error) {
+    annb_put_real(&command->body, "duration", 0);
+    bool warmed = annb_remote_call(session->remote, command, &session->budget.wide, NULL, error);
+    annb_put_real(&command->body, "duration", shape.duration);
+    annb_put_boolean(&command->body, "is_warm", true);
+    return warmed;
+}
+
 bool annb_measure_window(annb_session *session, annb_window_shape shape, annb_record *record,
                          GError **error) {
     annb_auto_message command = annb_message_command("window");
@@ -166,14 +181,18 @@ bool annb_measure_window(annb_session *session, annb_window_shape shape, annb_re
     if (session->on_progress) {
         session->on_progress(session->progress_context, 0);
     }
-    annb_load_mark mark = annb_validity_mark(session, &session->budget.wide);
     if (!annb_measure_put_window(session, shape, &command, &tallies_buffer, error) ||
-        !annb_remote_call(session->remote, &command, mark.cores, &reply, error)) {
+        (session->remote->watch.server_alone && !warm_up_first(session, shape, &command, error))) {
+        return false;
+    }
+    annb_load_mark mark = annb_validity_mark(session, &session->budget.wide);
+    if (!annb_remote_call(session->remote, &command, mark.cores, &reply, error)) {
         return false;
     }
     double helper_seconds = annb_validity_since(session, &mark, "queries", record);
-    /* At a fixed rate the last query is due, and may be done, before the window is over. */
-    double seconds = MAX(ann_real(&reply, "seconds"), shape.duration);
+    /* At a fixed rate the last query may be done before its share of the time is over. */
+    double scheduled = shape.rate > 0 ? ceil(shape.duration * shape.rate) / shape.rate : 0;
+    double seconds = MAX(ann_real(&reply, "seconds"), scheduled);
     if (!annb_measure_read_window(session, &command, &tallies_buffer, seconds, record, error)) {
         return false;
     }

@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     bool sweeps;       /* It runs at every query setting, and not at an operating point */
-    bool is_one_story; /* Each point follows from the last, so a rerun does all or none */
+    bool is_one_story; /* Its points refer to each other, so a rerun does all or none */
 
     /* A list of maps, each with the fields of one point but for its query arguments. */
     ann_value (*list_variants)(const annb_bench *bench, const annb_build *build);

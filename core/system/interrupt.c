@@ -54,7 +54,8 @@ int annb_interrupt_descriptor(void) {
 
 bool annb_interrupt_check(GError **error) {
     if (is_requested) {
-        annb_error_set(error, ANNB_INTERRUPTED, "interrupted; the same command goes on from here");
+        annb_error_set(error, ANNB_INTERRUPTED,
+                       "interrupted; a rerun without --force does the rest");
         return false;
     }
     return true;

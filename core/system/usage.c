@@ -38,7 +38,9 @@ uint64_t annb_usage_proportional(pid_t process) {
                    field_bytes(line, "Private_Hugetlb");
         if (strncmp(line, "VmFlags:", 8) == 0) {
             /* Of a private view of exempt memory, the pages that were written are a copy. */
-            total += !strstr(line, " dd") ? mapping : strstr(line, " ms") ? 0 : written;
+            total += !strstr(line, " dd")  ? mapping
+                     : strstr(line, " ms") ? 0
+                                           : (written < mapping ? written : mapping);
             mapping = written = 0;
         }
     }

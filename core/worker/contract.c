@@ -8,10 +8,6 @@
 
 enum { MOST_LOANS = 256 };
 
-/* jemalloc's. Absent under a sanitizer. */
-__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new_value,
-                                  size_t new_size);
-
 /* Neither a signal handler nor a call of the table brings a context. */
 static struct {
     annb_buffer fault;

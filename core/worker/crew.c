@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "protocol/commands.h"
 #include "system/process.h"
 
 typedef struct {
@@ -30,7 +31,7 @@ struct annb_crew {
 };
 
 static void run_task(annb_crew *crew, annb_crew_task task, size_t position) {
-    ann_message error = {"the plugin gave no cause"};
+    ann_message error = {ANNB_NO_CAUSE};
     ann_status status = crew->stop ? ANN_OK : task(crew, position, crew->context, &error);
     uint64_t end = annb_clock_now();
     pthread_mutex_lock(&crew->lock);

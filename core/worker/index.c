@@ -9,13 +9,21 @@
 #include "worker/rows.h"
 #include "worker/worker.h"
 
-/* jemalloc's. Absent under a sanitizer. */
-__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new_value,
-                                  size_t new_size);
-
 ann_status annb_worker_fail(const char *activity, ann_message *error) {
     return ann_fail(error, errno == ENOMEM ? ANN_OUT_OF_MEMORY : ANN_FAILED,
                     "the worker cannot %s: %s", activity, strerror(errno));
+}
+
+void annb_worker_watch_peak(annb_worker *worker) {
+    worker->resident_before = annb_usage_reset_peak() ? annb_usage_status(getpid(), "VmRSS") : 0;
+}
+
+void annb_worker_report_peak(annb_worker *worker, ann_value *reply) {
+    uint64_t mark = worker->resident_before ? annb_usage_status(getpid(), "VmHWM") : 0;
+    if (mark > worker->resident_before) {
+        annb_put_integer(reply, "peak_growth", (int64_t)(mark - worker->resident_before));
+    }
+    worker->resident_before = 0;
 }
 
 static void pin_child(pid_t process, void *cpus) {
@@ -62,9 +70,7 @@ ann_status annb_worker_build(annb_worker *worker, annb_message *command, ann_val
         return annb_worker_fail("map the rows", error);
     }
     ann_rows rows = annb_lent_rows_view(&lent, 0, worker->setup.row_count);
-    /* The kernel's high-water mark catches a peak that falls between the supervisor's looks. */
-    bool has_mark = annb_usage_reset_peak();
-    uint64_t resident = annb_usage_status(getpid(), "VmRSS");
+    annb_worker_watch_peak(worker);
 
     uint64_t cpu_start = annb_clock_read(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t start = annb_clock_now();
@@ -76,8 +82,6 @@ ann_status annb_worker_build(annb_worker *worker, annb_message *command, ann_val
     annb_put_real(reply, "seconds", annb_clock_since(start));
     annb_put_real(reply, "cpu_seconds",
                   annb_clock_seconds(annb_clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_start));
-    uint64_t mark = has_mark ? annb_usage_status(getpid(), "VmHWM") : 0;
-    annb_put_integer(reply, "peak_growth", mark > resident ? (int64_t)(mark - resident) : 0);
     return status;
 }
 
@@ -131,7 +135,7 @@ ann_status annb_worker_open_clients(annb_worker *worker, size_t count, ann_messa
         }
         worker->clients = clients;
         void *client = worker->index;
-        ann_message cause = {"the plugin gave no cause"};
+        ann_message cause = {ANNB_NO_CAUSE};
         ann_status status = worker->plugin.open_client
                                 ? worker->plugin.open_client(worker->index, &client, &cause)
                                 : ANN_OK;

@@ -44,6 +44,7 @@ static bool serve(annb_worker *worker) {
     annb_auto_message reply = {.body = annb_value_map()};
     ann_message error = {ANNB_NO_CAUSE};
     ann_status status = dispatch(worker, &command, &reply.body, &error);
+    annb_worker_report_peak(worker, &reply.body);
     annb_put_integer(&reply.body, "status", status);
     if (status != ANN_OK) {
         error.text[sizeof error.text - 1] = '\0';

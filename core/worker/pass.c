@@ -150,6 +150,7 @@ ann_status annb_worker_pass(annb_worker *worker, annb_message *command, ann_valu
         return annb_worker_fail("map the queries", error);
     }
     memset(times.data, 0, times.bytes);
+    annb_worker_watch_peak(worker);
     pass run = {
         .asker = &asker,
         .count = asker.queries.vectors.count,

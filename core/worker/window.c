@@ -39,12 +39,12 @@ static inline annb_sample *next_sample(client *self) {
     return annb_tally_sample(self->tally, place < spare ? place : spare, self->window->asker.k);
 }
 
-static void audit(client *self, annb_sample *sample, uint32_t removed_before) {
+static void audit(client *self, annb_sample *sample) {
     const annb_write_progress *writes = self->window->writes;
     sample->removed = writes->removed;
     for (uint32_t i = 0; i < self->window->asker.k; i++) {
         uint64_t id = (uint64_t)sample->ids[i];
-        self->tally->stale += id < writes->turn_count && writes->turns[id] < removed_before;
+        self->tally->stale += id < writes->turn_count && writes->turns[id] < sample->gone;
     }
 }
 
@@ -54,10 +54,9 @@ static inline ann_status ask(client *self, uint64_t since, uint64_t *now, ann_me
     annb_sample *sample = next_sample(self);
     annb_asker_blank(sample->ids, window->asker.k);
     sample->query = self->query;
-    uint32_t removed_before = 0;
     if (window->writes) {
         sample->inserted = window->writes->inserted;
-        removed_before = window->writes->removed;
+        sample->gone = window->writes->removed;
     }
     ann_status status = annb_asker_ask(&window->asker, self->handle, self->query, sample->ids,
                                        &(uint64_t){0}, error);
@@ -66,7 +65,7 @@ static inline ann_status ask(client *self, uint64_t since, uint64_t *now, ann_me
     self->tally->completed++;
     self->query = self->query + 1 < window->asker.queries.vectors.count ? self->query + 1 : 0;
     if (window->writes) {
-        audit(self, sample, removed_before);
+        audit(self, sample);
     }
     return status;
 }
@@ -75,7 +74,8 @@ static ann_status warm_up(annb_crew *crew, size_t member, void *window, ann_mess
     client self = client_at(window, member);
     prctl(PR_SET_TIMERSLACK, 1);
     ann_id *room = annb_tally_sample(self.tally, 0, self.window->asker.k)->ids;
-    return annb_asker_warm_up(&self.window->asker, self.handle, room, error);
+    return self.window->is_warm ? ANN_OK
+                                : annb_asker_warm_up(&self.window->asker, self.handle, room, error);
 }
 
 static ann_status ask_at_once(annb_crew *crew, size_t member, void *window, ann_message *error) {
@@ -129,6 +129,7 @@ ann_status annb_window_open(annb_window *window, annb_worker *worker, const annb
     double rate = ann_real(&command->body, "rate");
     window->arrival_gap = rate > 0 ? 1e9 / rate : 0;
     window->duration = (uint64_t)(1e9 * ann_real(&command->body, "duration"));
+    window->is_warm = ann_integer(&command->body, "is_warm");
     window->client_count = ann_integer(&command->body, "clients");
     window->sample_capacity = ann_integer(&command->body, "sample_capacity");
     if (!annb_asker_map(&window->asker, worker, command) ||
@@ -136,6 +137,7 @@ ann_status annb_window_open(annb_window *window, annb_worker *worker, const annb
         return annb_worker_fail("map the queries", error);
     }
     memset(window->tallies.data, 0, window->tallies.bytes);
+    annb_worker_watch_peak(worker);
     ann_status status =
         annb_worker_open_clients(worker, window->client_count + (window->writes != NULL), error);
     if (status != ANN_OK) {

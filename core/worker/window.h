@@ -16,6 +16,7 @@ typedef struct {
     annb_asker asker;
     annb_buffer tallies;
     size_t client_count, sample_capacity;
+    bool is_warm;
     uint64_t duration;  /* In nanoseconds */
     double arrival_gap; /* In nanoseconds; 0 for clients that ask as fast as they can */
     const annb_write_progress *writes; /* Set by a writer, who keeps client 0 to itself */

@@ -23,6 +23,8 @@ typedef struct {
     void *index;
     bool is_created, is_serving;
 
+    uint64_t resident_before; /* Set by annb_worker_watch_peak, for the command at hand */
+
     void **clients;
     size_t client_count;
 } annb_worker;
@@ -44,6 +46,15 @@ void annb_worker_close_clients(annb_worker *worker);
 
 /* Holds every thread to the worker's CPUs, and every child process to those or the server's. */
 void annb_worker_pin(const annb_worker *worker);
+
+/* Has the reply say how far memory rises from here on. Call it once the buffers are mapped. The
+ * kernel's high-water mark catches a peak that falls between the supervisor's looks. */
+void annb_worker_watch_peak(annb_worker *worker);
+void annb_worker_report_peak(annb_worker *worker, ann_value *reply);
+
+/* jemalloc's. Absent under a sanitizer. */
+__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new_value,
+                                  size_t new_size);
 
 /* The error for a system call that failed just now. */
 ann_status annb_worker_fail(const char *activity, ann_message *error);

@@ -39,6 +39,7 @@ ann_status annb_worker_write(annb_worker *worker, annb_message *command, ann_val
         !annb_message_map_buffer(command, "turns", false, &turns)) {
         return annb_worker_fail("map the rows", error);
     }
+    annb_worker_watch_peak(worker);
     uint32_t done = ann_integer(&command->body, "done");
     writer self = {
         worker, &rows, removed_ids.data, {turns.data, turns.bytes / sizeof(uint32_t), done, done}};
@@ -61,6 +62,7 @@ ann_status annb_worker_write(annb_worker *worker, annb_message *command, ann_val
 ann_status annb_worker_repair(annb_worker *worker, annb_message *command, ann_value *reply,
                               ann_message *error) {
     annb_worker_close_clients(worker);
+    annb_worker_watch_peak(worker);
     uint64_t start = annb_clock_now();
     ann_status status = worker->mutate.repair(worker->index, error);
     annb_put_real(reply, "seconds", annb_clock_since(start));

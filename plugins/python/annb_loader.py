@@ -40,7 +40,7 @@ def locate(name: str, folder: Path) -> str:
     for candidate in (folder.parent / parts[-1], folder):
         if (candidate / "module.py").is_file():
             return mount(candidate)
-    raise FileNotFoundError(f"the module '{name}' has no module.py in or above {folder}")
+    raise Unavailable(f"the module '{name}' has no module.py in or above {folder}")
 
 
 def load(definition: dict[str, Any]) -> tuple[Any, str]:

@@ -29,6 +29,7 @@ selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
         ("--query-args [[]]", "empty"),
         ("--option nonsense=1", "nonsense"),
         ("--option nonsense", "KEY=VALUE"),
+        ("--plugin python --option Python=/nowhere", "did you mean 'python'"),
         ("--workload serach", "did you mean 'search'"),
         ("--workload filtered --selectivity 0", "--selectivity"),
         ("--workload filtered --selectivity 10", "fraction"),

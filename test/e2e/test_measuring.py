@@ -139,3 +139,8 @@ def test_build_modes_are_separate_series(host, dataset):
     )
     log = host.run(*arguments).stderr
     assert "fit in mode 2" in log and "fit in mode 1" not in log
+
+
+def test_a_spike_inside_a_query_is_the_peak(host, dataset):
+    (record,) = host.scripted(dataset, "--queries", 1, query={"act": "spike", "amount": 100})
+    assert record["peak_bytes"] >= 100 * MB

@@ -160,6 +160,8 @@ def test_readers_audit_deletes(host, dataset, act):
         assert (churned["stale_results"], churned["reader_recall"]) == (0, 1)
     else:
         assert {"stale_reads", "deleted_ids"} <= set(churned["flags"])
+        stale_share = churned["stale_results"] / (10 * churned["reader_completed"])
+        assert churned["reader_recall"] <= 1.02 - stale_share
         assert rebuilt["recall_regained"] == pytest.approx(1 - churned["recall"]) != 0
 
 
@@ -191,3 +193,26 @@ def test_the_highest_rate_under_a_p99(host, dataset, limit):
     )  # fmt: skip
     assert ("p99_not_met" in record["flags"]) == (limit == 1)
     assert limit == 1 or (record["p99_ms"] <= limit and 100 < record["rate"] <= 500)
+
+
+def test_the_dial_goes_on_past_efforts_that_all_mean_k(host):
+    random = np.random.default_rng(5)
+    path = write_dataset(host.folder / "hard.hdf5", random.normal(size=(20000, 32)))
+    (record,) = host.records(
+        *("--plugin", "hnsw", "--dataset", path, "--queries", 10, "-k", 1000),
+        *("--args", "{M: 3, efConstruction: 20}", "--workload", "concurrency"),
+        *("--clients", 1, "--duration", 0.05),
+    )
+    assert record["query_args"]["ef"] > 1000 and "recall_not_reached" not in record["flags"]
+
+
+def test_a_slow_rate_is_not_exceeded(host, dataset):
+    (record,) = host.scripted(dataset, "--workload", "rate", "--rate", 5, "--duration", 0.5)
+    assert record["qps"] <= 5 and "few_queries" in record["flags"]
+
+
+def test_a_fine_selectivity_leaves_the_others_alone(host, dataset):
+    arguments = ("--workload", "filtered", "--selectivity", "0.0005,0.5")
+    finest, half, *_ = host.scripted(dataset, *arguments, calls="filter", query={"ef": 700})
+    assert finest["eligible_rows"] == 1
+    assert half["recall"] == pytest.approx(oracle.recall(half, dataset, np.arange(2000) % 100 < 50))

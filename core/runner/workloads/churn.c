@@ -50,23 +50,38 @@ static bool renew(annb_session *session, const ann_value *point, const ann_value
     return true;
 }
 
+/* The records keep the first build's cost. The second's goes into `rebuilt`. */
+static bool build_again(annb_session *session, annb_record *rebuilt, GError **error) {
+    annb_record first = session->cost;
+    session->cost = (annb_record){0};
+    bool built = annb_session_build(session, error);
+    annb_put_copy(&rebuilt->fields, "rebuild_s", ann_find(&session->cost.fields, "build_s"));
+    annb_put_copy(&rebuilt->fields, "evidence", ann_find(&session->cost.fields, "evidence"));
+    annb_record_clear(&session->cost);
+    session->cost = first;
+    return built;
+}
+
+static bool repair(annb_session *session, annb_record *rebuilt, GError **error) {
+    annb_auto_message command = annb_message_command("repair");
+    annb_auto_value reply = annb_value_null();
+    bool repaired =
+        annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error);
+    annb_put_copy(&rebuilt->fields, "rebuild_s", ann_find(&reply, "seconds"));
+    return repaired;
+}
+
 static bool rebuild(annb_session *session, GError **error) {
     if (ann_find(&session->memo, "rebuild")) {
         return true;
     }
     bool repairs = annb_plugin_can(session->build->algorithm->plugin, "repair");
-    annb_auto_message command = annb_message_command("repair");
-    annb_auto_value reply = annb_value_null();
-    if (!(repairs
-              ? annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error)
-              : annb_session_build(session, error))) {
+    annb_auto_record rebuilt = annb_record_new();
+    if (!(repairs ? repair : build_again)(session, &rebuilt, error)) {
         return false;
     }
-    ann_value *figures = annb_value_put(&session->memo, "rebuild", annb_value_map());
-    annb_put_text(figures, "rebuild_kind", repairs ? "repair" : "build");
-    annb_put_real(figures, "rebuild_s",
-                  repairs ? ann_real(&reply, "seconds")
-                          : ann_real(&session->cost.fields, "build_s"));
+    annb_put_text(&rebuilt.fields, "rebuild_kind", repairs ? "repair" : "build");
+    annb_value_put(&session->memo, "rebuild", annb_value_take(&rebuilt.fields));
     return true;
 }
 

@@ -52,6 +52,7 @@ static bool measure(annb_session *session, const ann_value *point, annb_record *
 
 const annb_workload annb_workload_concurrency = {
     .name = "concurrency",
+    .is_one_story = true,
     .list_variants = list_variants,
     .needs = needs,
     .measure = measure,

@@ -10,7 +10,8 @@
 #define ANN_FOR_OPTION 0x04U /* Set by --option, outside the grid; reaches setup->options */
 /* Marks the one numeric query parameter that buys recall with time as it grows. */
 #define ANN_EFFORT 0x08U
-/* Marks an option whose value stays out of records and manifests. */
+/* Marks an option whose value stays out of records and manifests, and so out of their identity. If
+ * it selects what is measured, as an address does, put the harmless part of it in `version`. */
 #define ANN_SECRET 0x10U
 
 /* The host checks every argument against this before any build, and fills in defaults. Positional
@@ -25,7 +26,7 @@ typedef struct ann_parameter {
     const char *default_value; /* YAML, such as "16". NULL: the user must give one */
     const char *sweep;         /* A YAML list for the default sweep. NULL: the default alone */
     const char *help;
-    const char *choices; /* A YAML list of the only values allowed, or NULL */
+    const char *choices; /* A YAML list of the only values allowed, ascending; or NULL */
 } ann_parameter;
 
 /* `table` is the struct that the capability's header defines for this id. */
