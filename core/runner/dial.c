@@ -177,7 +177,7 @@ static bool is_better(const ann_value *outcome, const ann_value *best) {
 
 static bool find_best(annb_session *session, annb_corpus corpus, double target, ann_value *found,
                       GError **error) {
-    search self = {.session = session, .corpus = corpus, .target = target, .error = error};
+    search self = {session, corpus, target, annb_value_null(), .error = error};
     find_dial(&self);
     bool has_dial = self.key.type != ANN_NULL;
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
