@@ -16,7 +16,7 @@ typedef struct {
     annb_session *session;
     annb_corpus corpus;
     double target;
-    ann_value key; /* The dial's name or position in a setting; null if there is none */
+    const ann_value *key; /* The dial's name or position in a setting, or NULL */
     double least, most, start;
     bool whole;
     const ann_value *choices; /* If it has only these, the effort is a position among them */
@@ -24,13 +24,12 @@ typedef struct {
 } search;
 
 static ann_value *dial_of(const search *self, const ann_value *setting) {
-    if (self->key.type == ANN_INTEGER) {
-        return (ann_value *)annb_value_at(setting, self->key.as.integer);
+    if (self->key->type == ANN_INTEGER) {
+        return (ann_value *)annb_value_at(setting, self->key->as.integer);
     }
-    const ann_value *dial =
-        self->key.type == ANN_TEXT ? ann_find(setting, self->key.as.text) : NULL;
+    const ann_value *dial = ann_find(setting, self->key->as.text);
     ANNB_EACH(argument, setting) {
-        dial = dial || self->key.type != ANN_TEXT ? dial : ann_find(argument, self->key.as.text);
+        dial = dial ? dial : ann_find(argument, self->key->as.text);
     }
     return (ann_value *)dial;
 }
@@ -43,7 +42,7 @@ static void span_grid(search *self, const ann_value *settings) {
     ANNB_EACH(setting, settings) {
         const ann_value *dial = dial_of(self, setting);
         if (!annb_value_is_number(dial)) {
-            self->key = annb_value_null();
+            self->key = NULL;
             return;
         }
         self->least = MIN(self->least, annb_value_number(dial));
@@ -73,14 +72,14 @@ static void find_dial(search *self) {
     const annb_plugin *plugin = build->algorithm->plugin;
     const ann_value *named = ann_find(&plugin->definition, "effort");
     if (named) {
-        self->key = *named;
+        self->key = named;
         span_grid(self, &build->query_settings);
     }
     ANNB_EACH(parameter, ann_find(&plugin->description, "parameters")) {
         const ann_value *name = ann_find(parameter, "name");
         if (named ? annb_value_is_text(named, name->as.text)
                   : (ann_integer(parameter, "flags") & ANN_EFFORT) != 0) {
-            self->key = *name;
+            self->key = name;
             span_grid(self, &build->query_settings);
             span_declared(self, parameter);
         }
@@ -177,9 +176,9 @@ static bool is_better(const ann_value *outcome, const ann_value *best) {
 
 static bool find_best(annb_session *session, annb_corpus corpus, double target, ann_value *found,
                       GError **error) {
-    search self = {session, corpus, target, annb_value_null(), .error = error};
+    search self = {.session = session, .corpus = corpus, .target = target, .error = error};
     find_dial(&self);
-    bool has_dial = self.key.type != ANN_NULL;
+    bool has_dial = self.key != NULL;
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     ANNB_EACH(given, &session->build->query_settings) {
         annb_auto_value setting = annb_value_copy(given);

@@ -6,7 +6,7 @@
 
 /* Sets the query arguments that a point names, or else its operating point, which is found once
  * for each filter. */
-bool annb_dial_apply(annb_session *session, const ann_value *point, annb_record *record,
-                     GError **error);
+__attribute__((nonnull(1))) bool annb_dial_apply(annb_session *session, const ann_value *point,
+                                                 annb_record *record, GError **error);
 
 #endif
