@@ -29,7 +29,6 @@ selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
         ("--query-args [[]]", "empty"),
         ("--option nonsense=1", "nonsense"),
         ("--option nonsense", "KEY=VALUE"),
-        ("--plugin python --option Python=/nowhere", "did you mean 'python'"),
         ("--workload serach", "did you mean 'search'"),
         ("--workload filtered --selectivity 0", "--selectivity"),
         ("--workload filtered --selectivity 10", "fraction"),
@@ -97,3 +96,7 @@ def test_progress_is_plain_lines_unless_on_a_terminal(host, dataset):
     os.close(reader)
     os.close(terminal)
     assert "building scripted" in shown and "\r\033[K" in shown
+
+
+def test_an_option_in_another_case_is_refused(host, dataset):
+    assert "did you mean 'calls'" in host.refusal(*scripted(dataset, "--option", "Calls=filter"))
