@@ -29,9 +29,6 @@ static bool run_pass(annb_session *session, annb_corpus corpus, const annb_cores
         annb_commands_pass(queries, settings->k, settings->batch, &result->output);
     annb_put_boolean(&command.body, "warm_up", warm_up);
     annb_commands_put_filter(&command, corpus.filter);
-    if (session->on_progress) {
-        session->on_progress(session->progress_context, 0);
-    }
     return annb_remote_call(session->remote, &command, cores, &result->reply, error);
 }
 
@@ -102,6 +99,9 @@ bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t run
     g_autofree double *seconds = g_new(double, runs);
     ann_value *listed = annb_value_put(&record->fields, "pass_s", annb_value_list());
     for (uint64_t i = 0; i < runs; i++) {
+        if (session->on_progress) {
+            session->on_progress(session->progress_context, (double)i / (double)runs);
+        }
         if (!run_pass(session, corpus, mark.cores, i == 0, &other, error)) {
             return false;
         }

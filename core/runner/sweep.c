@@ -47,8 +47,8 @@ bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error
     return true;
 }
 
-bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
-                    GError **error) {
+bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store,
+                    ann_value *manifest, GError **error) {
     guint count = bench->settings->parallelism;
     sweep shared = {.run = {bench, store, manifest, .progress.workers = count}, .jobs = jobs};
     for (guint i = 0; i < jobs->len; i++) {

@@ -8,7 +8,7 @@
 bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error);
 
 /* Leaves each point's record in the plan. On an error, those that were finished are there. */
-bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
-                    GError **error);
+bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store,
+                    ann_value *manifest, GError **error);
 
 #endif
