@@ -49,7 +49,7 @@ run-tests: all test-programs
 
 run-thread-tests: all test-programs
 	@set -e; for program in $(filter %/hnsw %/exact,$(UNIT_PROGRAMS)); do $$program; done
-	@TSAN_OPTIONS=halt_on_error=1 $(PYTEST) test/e2e/test_threads.py
+	@G_SLICE=always-malloc TSAN_OPTIONS=halt_on_error=1 $(PYTEST) test/e2e/test_threads.py
 
 LINT_TOOLS := build/lint-tools/bin
 sources = $(shell find Makefile core plugin-api plugins configs test .ci -type f $1)

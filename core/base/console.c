@@ -8,11 +8,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/lock.h"
 
 static const double TERMINAL_INTERVAL = 0.1;
 static const double PLAIN_INTERVAL = 10;
 
-static GMutex lock;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool status_is_shown;
 static uint64_t last_output;
 
@@ -55,16 +56,16 @@ static void show(bool replaceable, const char *format, va_list arguments) {
 void annb_console_say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     show(false, format, arguments);
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     va_end(arguments);
 }
 
 void annb_console_status(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     if (!last_output) {
         last_output = annb_clock_now();
     }
@@ -72,7 +73,7 @@ void annb_console_status(const char *format, ...) {
     if (annb_clock_since(last_output) >= interval) {
         show(true, format, arguments);
     }
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     va_end(arguments);
 }
 
@@ -87,9 +88,9 @@ void annb_console_progress(const char *activity, uint64_t done, uint64_t total, 
 }
 
 void annb_console_clear_status(void) {
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     erase_status();
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
 }
 
 char *annb_console_duration(double seconds) {

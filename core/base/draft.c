@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static GMutex unpublished_lock;
+#include "base/lock.h"
+
+static pthread_mutex_t unpublished_lock = PTHREAD_MUTEX_INITIALIZER;
 static GSList *unpublished;
 
 static bool fail_to_write(const char *path, GError **error) {
@@ -46,7 +48,7 @@ annb_draft *annb_draft_open(const char *path, bool resumable, GError **error) {
         return NULL;
     }
     if (!resumable) {
-        g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&unpublished_lock);
+        ANNB_HOLD(&unpublished_lock);
         unpublished = g_slist_prepend(unpublished, draft);
     }
     return g_steal_pointer(&draft);
@@ -65,7 +67,7 @@ bool annb_draft_write(annb_draft *draft, const void *bytes, size_t count, GError
 
 /* Whether the draft was still waiting to be published or removed. */
 static bool forget(annb_draft *draft) {
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&unpublished_lock);
+    ANNB_HOLD(&unpublished_lock);
     bool known = g_slist_find(unpublished, draft) != NULL;
     unpublished = g_slist_remove(unpublished, draft);
     return known;
@@ -99,7 +101,7 @@ bool annb_draft_save(const char *path, const void *bytes, size_t count, GError *
 
 void annb_draft_abandon_all(void) {
     /* The lock is kept, so that no other thread starts a new draft before the exit. */
-    g_mutex_lock(&unpublished_lock);
+    pthread_mutex_lock(&unpublished_lock);
     for (GSList *node = unpublished; node; node = node->next) {
         unlink(((annb_draft *)node->data)->draft_path);
     }

@@ -4,9 +4,10 @@
 #include "base/draft.h"
 #include "base/hdf5.h"
 #include "base/json.h"
+#include "base/lock.h"
 
 /* Not every build of HDF5 is safe for threads. */
-static GMutex hdf5_lock;
+static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool annb_record_file_is_portable(const ann_value *fields) {
     return annb_record_is_ranked(fields) && !ann_integer(fields, "subset") &&
@@ -59,7 +60,7 @@ static bool fill(hid_t file, const annb_record *record) {
 
 /* Made in memory, since HDF5 cannot close a file cleanly once the disk is full. */
 static void *make_image(const annb_record *record, ssize_t *bytes, GError **error) {
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&hdf5_lock);
+    ANNB_HOLD(&hdf5_lock);
     annb_auto_hid access = annb_hdf5_access();
     H5Pset_fapl_core(access, 1 << 20, false);
     /* The driver first tries to open a real file of this name, which cannot exist. */
@@ -82,7 +83,7 @@ bool annb_record_file_write(const annb_record *record, const char *path, GError 
 }
 
 static bool read_json(const char *path, ann_value *json, GError **error) {
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&hdf5_lock);
+    ANNB_HOLD(&hdf5_lock);
     annb_auto_hid access = annb_hdf5_access();
     annb_auto_hid file = H5Fopen(path, H5F_ACC_RDONLY, access);
     if (file < 0) {

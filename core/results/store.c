@@ -5,13 +5,14 @@
 
 #include "base/console.h"
 #include "base/hash.h"
+#include "base/lock.h"
 #include "results/record_file.h"
 
 enum { LONGEST_NAME = 80, CURVE_DIGITS = 8 };
 
 struct annb_store {
     char *folder;
-    GMutex lock;
+    pthread_mutex_t lock;
     GHashTable *listed; /* Folders of series */
     GHashTable *paths;  /* By `key_of`, the files' paths */
     GHashTable *shown;  /* A series' folder, to the curve whose files end in .hdf5 there */
@@ -25,6 +26,7 @@ static GHashTable *new_text_table(void) {
 annb_store *annb_store_new(const char *folder) {
     annb_store *store = g_new0(annb_store, 1);
     store->folder = g_strdup(folder);
+    pthread_mutex_init(&store->lock, NULL);
     store->listed = new_text_table();
     store->paths = new_text_table();
     store->shown = new_text_table();
@@ -121,7 +123,7 @@ static void show(annb_store *store, const char *folder, ann_value *fields, const
 
 bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
                      ann_value *fields) {
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
+    ANNB_HOLD(&store->lock);
     g_autofree char *folder = series_folder(store, header);
     g_autofree char *other_outcome = key_of(identity, false);
     scan_once(store, folder);
@@ -159,7 +161,7 @@ bool annb_store_save(annb_store *store, annb_record *record, GError **error) {
         "%s/%s.%.*s.%s%s%s.%s", folder, stem, CURVE_DIGITS, ann_text(fields, "curve"), identity,
         succeeded ? "" : ".", succeeded ? "" : ann_text(fields, "status"),
         annb_record_file_is_portable(fields) ? "hdf5" : "h5");
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
+    ANNB_HOLD(&store->lock);
     scan_once(store, folder);
     if (!annb_record_file_write(record, path, error)) {
         return false;

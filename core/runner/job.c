@@ -21,7 +21,7 @@ static annb_record start_record(const worker *self, const annb_point *point) {
     annb_value_merge(&record.fields, &self->job->header);
     annb_value_merge(&record.fields, &point->fields);
     annb_put_text(&record.fields, "identity", point->identity.hex);
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&self->run->manifest_lock);
+    ANNB_HOLD(&self->run->manifest_lock);
     annb_put_copy(&record.fields, "manifest", ann_find(self->run->manifest, "id"));
     return record;
 }
@@ -62,7 +62,7 @@ static bool note_server(const worker *self, GError **error) {
         return true;
     }
     annb_run *run = self->run;
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&run->manifest_lock);
+    ANNB_HOLD(&run->manifest_lock);
     annb_put_copy((ann_value *)ann_find(run->manifest, "servers"),
                   ann_text(&self->job->header, "series"), settings);
     return annb_manifest_save(run->manifest, run->bench->settings->results, error);

@@ -10,7 +10,7 @@ typedef struct {
     const annb_bench *bench;
     annb_store *store;
     ann_value *manifest;
-    GMutex manifest_lock;
+    pthread_mutex_t manifest_lock;
     annb_progress progress;
 } annb_run;
 

@@ -37,7 +37,7 @@ static double seconds_left(const annb_progress *progress, const annb_step *curre
 /* "[3/20, about 2 min left]". */
 static char *position(const annb_step *step, double share) {
     annb_progress *progress = step->progress;
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&progress->lock);
+    ANNB_HOLD(&progress->lock);
     double seconds = seconds_left(progress, step, share);
     bool known = !isnan(seconds) && progress->steps[ANNB_STEP_POINT].timed + (share > 0) > 0;
     g_autofree char *left = known ? annb_console_duration(seconds) : NULL;
@@ -63,7 +63,7 @@ void annb_progress_show(void *context, double share) {
 /* Returns the step's label, which the caller frees. */
 static char *end_step(annb_step *step, annb_step_kind kind, bool counts) {
     annb_progress *progress = step->progress;
-    g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&progress->lock);
+    ANNB_HOLD(&progress->lock);
     progress->steps[kind].done += counts;
     if (step->label) {
         progress->steps[kind].timed++;

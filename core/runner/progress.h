@@ -3,12 +3,13 @@
 #define ANNB_RUNNER_PROGRESS_H
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/value.h"
 
 typedef enum { ANNB_STEP_BUILD, ANNB_STEP_POINT, ANNB_STEP_KINDS } annb_step_kind;
 
 typedef struct {
-    GMutex lock;
+    pthread_mutex_t lock;
     uint64_t workers;
     struct {
         uint64_t total, done, timed;

@@ -50,7 +50,12 @@ bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error
 bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store,
                     ann_value *manifest, GError **error) {
     guint count = bench->settings->parallelism;
-    sweep shared = {.run = {bench, store, manifest, .progress.workers = count}, .jobs = jobs};
+    sweep shared = {.run = {bench,
+                            store,
+                            manifest,
+                            PTHREAD_MUTEX_INITIALIZER,
+                            {.lock = PTHREAD_MUTEX_INITIALIZER, .workers = count}},
+                    .jobs = jobs};
     for (guint i = 0; i < jobs->len; i++) {
         size_t pending = ((const annb_job *)jobs->pdata[i])->pending;
         shared.run.progress.steps[ANNB_STEP_BUILD].total += pending > 0;
