@@ -154,19 +154,23 @@ void annb_window_clear(annb_window *window) {
 }
 
 static double time_clock_read(void) {
-    enum { READS = 1000 };
-    uint64_t start = annb_clock_now();
-    for (int i = 1; i < READS; i++) {
-        annb_clock_now();
+    enum { READS = 200, TRIES = 100 }; /* A core that has been idle takes a while to reach speed */
+    double least = INFINITY;
+    for (int attempt = 0; attempt < TRIES; attempt++) {
+        uint64_t start = annb_clock_now();
+        for (int i = 1; i < READS; i++) {
+            annb_clock_now();
+        }
+        least = fmin(least, annb_clock_since(start) / READS);
     }
-    return annb_clock_since(start) / READS;
+    return least;
 }
 
 ann_status annb_worker_window(annb_worker *worker, annb_message *command, ann_value *reply,
                               ann_message *error) {
     annb_auto_window window = {0};
     annb_crew *crew = NULL;
-    annb_put_real(reply, "clock_seconds", fmin(time_clock_read(), time_clock_read()));
+    annb_put_real(reply, "clock_seconds", time_clock_read());
     ann_status status = annb_window_open(&window, worker, command, &worker->cpus, &crew, error);
     return status != ANN_OK ? status : annb_crew_finish(crew, reply, error);
 }

@@ -1,7 +1,6 @@
 """hnsw against hnswlib 0.8: the same grid, in one run, at equal recall."""
 
 import json
-import sys
 
 from harness import (
     FLOORS,
@@ -50,7 +49,7 @@ def judge_builds(targets: Targets, ours: list[Record], theirs: list[Record]) -> 
 def main() -> None:
     targets = Targets()
     ratios = []
-    for name in sys.argv[1:] or REAL_SETS:
+    for name in REAL_SETS:
         ours, theirs = measure(name)
         for floor in FLOORS:
             own, peer = qps_at(ours, floor), qps_at(theirs, floor)

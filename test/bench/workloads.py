@@ -33,12 +33,11 @@ def judge_harness(targets: Targets) -> None:
     # Far more arrivals than can be served, so that the loop never waits.
     points = records(*NOOP, "--workload", "all", "--clients", "1,2", "--rate", 1e9, "--duration", 2)
     alone, pair = (point for point in points if point["workload"] == "concurrency")
-    print(f"a clock read takes {alone['clock_read_ns']:.1f} ns")
+    clock_read = min(alone["clock_read_ns"], pair["clock_read_ns"])
+    print(f"a clock read takes {clock_read:.1f} ns")
     for workload in dict.fromkeys(point["workload"] for point in points):
         costs = [1e9 * (p["clients"] or 1) / p["qps"] for p in points if p["workload"] == workload]
-        targets.at_most(
-            f"clock reads a query in {workload}", max(costs) / alone["clock_read_ns"], 3
-        )
+        targets.at_most(f"clock reads a query in {workload}", max(costs) / clock_read, 3)
     targets.at_least("scaling of two clients", pair["efficiency"], 0.95)
     targets.at_most("memory at 8 s over that at 1 s", peak_megabytes(8) / peak_megabytes(1), 1.02)
 
@@ -68,7 +67,7 @@ def judge_index(targets: Targets, name: str) -> None:
 def main() -> None:
     targets = Targets()
     judge_harness(targets)
-    for name in sys.argv[1:] or REAL_SETS:
+    for name in REAL_SETS:
         judge_index(targets, name)
     targets.finish()
 
