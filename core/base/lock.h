@@ -13,8 +13,10 @@ static inline void annb_lock_release(pthread_mutex_t **held) {
     pthread_mutex_unlock(*held);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
 #define ANNB_HOLD(mutex)                                                                           \
     __attribute__((cleanup(annb_lock_release), unused)) pthread_mutex_t *held =                    \
         annb_lock_take(mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
