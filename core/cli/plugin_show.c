@@ -1,6 +1,7 @@
 /* `plugin list` and `plugin info`: what was found where, and what it says of itself. */
 #include "base/console.h"
 #include "base/json.h"
+#include "base/order.h"
 #include "cli/plugin.h"
 #include "report/layout.h"
 #include "runner/contract/subject.h"
@@ -172,10 +173,6 @@ bool annb_plugin_show_info(const annb_request *request, GError **error) {
     return true;
 }
 
-static int compare_paths(const void *one, const void *other) {
-    return strcmp(*(const char *const *)one, *(const char *const *)other);
-}
-
 static GPtrArray *list_files(const char *folder) {
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
@@ -184,7 +181,7 @@ static GPtrArray *list_files(const char *folder) {
             g_ptr_array_add(files, g_strdup(file));
         }
     }
-    g_ptr_array_sort(files, compare_paths);
+    g_ptr_array_sort(files, annb_order_text);
     return files;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/console.h"
+#include "base/order.h"
 #include "config/shape.h"
 
 static const annb_key_rule point_types[] = {
@@ -94,10 +95,6 @@ static bool add_file(annb_definitions *definitions, const char *path, GError **e
     return valid;
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void add_config_of(GPtrArray *paths, const char *folder) {
     static const char *const names[] = {"config.yml", "config.yaml"};
     for (size_t i = 0; i < ANN_COUNT(names); i++) {
@@ -120,7 +117,7 @@ static GPtrArray *find_files(const char *path) {
         g_autofree char *inner = g_build_filename(path, name, NULL);
         add_config_of(paths, inner);
     }
-    g_ptr_array_sort(paths, compare_texts);
+    g_ptr_array_sort(paths, annb_order_text);
     return paths;
 }
 
@@ -200,7 +197,7 @@ const char **annb_definitions_names(const annb_definitions *definitions) {
     }
     guint count = 0;
     void **sorted = g_hash_table_get_keys_as_array(names, &count);
-    qsort((void *)sorted, count, sizeof(void *), compare_texts);
+    qsort((void *)sorted, count, sizeof(void *), annb_order_text);
     return (const char **)sorted;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/console.h"
+#include "base/order.h"
 #include "base/random.h"
 #include "base/tie.h"
 #include "dataset/catalogue.h"
@@ -154,12 +155,6 @@ static double intrinsic_dimension(const double *distances, uint32_t count) {
     return used / sum;
 }
 
-static int compare_reals(const void *one, const void *other) {
-    double a = *(const double *)one;
-    double b = *(const double *)other;
-    return (a > b) - (a < b);
-}
-
 /* Of the values that are finite. */
 static ann_value median(double *values, size_t count) {
     size_t kept = 0;
@@ -167,7 +162,7 @@ static ann_value median(double *values, size_t count) {
         values[kept] = values[i];
         kept += isfinite(values[i]) != 0;
     }
-    qsort(values, kept, sizeof *values, compare_reals);
+    qsort(values, kept, sizeof *values, annb_order_double);
     return kept ? annb_value_real((values[(kept - 1) / 2] + values[kept / 2]) / 2)
                 : annb_value_null();
 }

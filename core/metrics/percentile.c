@@ -4,12 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
+#include "base/order.h"
 
 void annb_percentile_sort(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare);
+    qsort(values, count, sizeof *values, annb_order_double);
 }
 
 double annb_percentile_of_sorted(const double *sorted, size_t count, double share) {

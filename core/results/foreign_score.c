@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/console.h"
+#include "base/order.h"
 #include "dataset/distance.h"
 #include "dataset/folder.h"
 #include "dataset/shipped.h"
@@ -17,14 +18,9 @@ typedef struct {
     double hits, lenient[ANNB_LENIENT_RECALLS], found, truth;
 } sums;
 
-static int compare_ids(const void *one, const void *other) {
-    return (*(const int64_t *)one > *(const int64_t *)other) -
-           (*(const int64_t *)one < *(const int64_t *)other);
-}
-
 /* Ids that repeat or belong to no row become -1. Recall does not depend on the order. */
 static void drop_illegal(int64_t *ids, size_t k, uint64_t rows) {
-    qsort(ids, k, sizeof *ids, compare_ids);
+    qsort(ids, k, sizeof *ids, annb_order_int64);
     for (size_t i = 0; i < k; i++) {
         if ((uint64_t)ids[i] >= rows || (i + 1 < k && ids[i] == ids[i + 1])) {
             ids[i] = -1;

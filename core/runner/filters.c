@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/console.h"
+#include "base/order.h"
 #include "dataset/column.h"
 #include "runner/commands.h"
 
@@ -45,11 +46,6 @@ static bool fill_columns(annb_filters *self, const annb_settings *settings,
     return annb_column_of_clusters(dataset, tags, searcher, values + rows, error);
 }
 
-static int compare_values(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* Of the bounds that let at least one row pass, the one whose share is nearest. */
 static annb_filter nearest_filter(const int64_t *sorted, uint64_t rows, double share) {
     double wanted = share * (double)rows;
@@ -79,7 +75,7 @@ static bool add_filters(annb_filters *self, uint32_t column, const ann_value *sh
     if (!annb_commands_buffer(&sorted, rows * sizeof(int64_t), error)) {
         return false;
     }
-    qsort(memcpy(sorted.data, values, sorted.bytes), rows, sizeof(int64_t), compare_values);
+    qsort(memcpy(sorted.data, values, sorted.bytes), rows, sizeof(int64_t), annb_order_int64);
     uint64_t previous = 0;
     ANNB_EACH(share, shares) {
         annb_filter filter = nearest_filter(sorted.data, rows, share->as.real);
