@@ -16,7 +16,7 @@ typedef struct annb_typed {
     char *definitions, *algorithm, *docker_tag, *args, *query_args, *most_builds, *build_modes;
     char *runs, *timeout, *parallelism, *threads, *memory_limit;
     char *workloads, *clients, *selectivities, *filter_column, *churns, *rates, *p99, *duration;
-    char *profiles, *results, *format;
+    char *profiles, *results, *index_cache, *format;
     gboolean run_disabled, batch, force, local, verbose;
 } typed;
 
@@ -66,6 +66,7 @@ static const option options[] = {
     {"p99", 0, TEXT(p99), "MS", "The latency that the rate must hold (10)"},
     {"duration", 0, TEXT(duration), "SECONDS", "Of each window of concurrency and rate (3)"},
     {"results", 0, TEXT(results), "DIR", "Where records go (results)"},
+    {"index-cache", 0, TEXT(index_cache), "DIR", "Keep built indexes there, and load them again"},
     {"force", 0, SWITCH(force), "Measure again what has a record"},
     {"format", 0, TEXT(format), "FORMAT", "table, json or csv (table)"},
     {"verbose", 'v', SWITCH(verbose), "Show what plugins print"},
@@ -246,6 +247,7 @@ bool annb_request_parse(annb_request *request, const char *usage, const char *su
         return false;
     }
     settings->results = words->results ? words->results : "results";
+    settings->index_cache = words->index_cache;
     return read_selection(words, settings, error) && read_dataset(words, settings, error) &&
            read_budget(words, settings, error) && read_workloads(words, settings, error) &&
            annb_options_choice("--format", words->format, formats, &request->format, error);

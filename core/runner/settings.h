@@ -31,6 +31,7 @@ typedef struct {
     double duration, p99_ms;
 
     const char *results;
+    const char *index_cache; /* A folder, or NULL */
     ann_value command_line;
 } annb_settings;
 

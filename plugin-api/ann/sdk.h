@@ -10,6 +10,7 @@
 #include "capability/filter.h"
 #include "capability/mutate.h"
 #include "capability/plan.h"
+#include "capability/save.h"
 #include "capability/server.h"
 #include "plugin.h"
 
