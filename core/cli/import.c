@@ -56,7 +56,7 @@ static bool parse(arguments *given, int *argc, char ***argv, GError **error) {
         {0},
     };
     return annb_options_parse(
-        "FILE (--test FILE | --holdout N) --metric M --output FILE.hdf5",
+        "dataset import FILE (--test FILE | --holdout N) --metric M --output FILE.hdf5",
         "Makes a dataset of fvecs, ivecs, bvecs, big-ann bin, npy, CSV, TSV, GloVe, word2vec text\n"
         "or JSON Lines, gzipped or not.",
         entries, argc, argv, error);
