@@ -1,5 +1,5 @@
 # Builds the two executables and every plugin whose library is present.
-# Tests, lint and benchmarks are in test/targets.mk.
+# Tests, lint and benchmarks are in test/targets.mk, and installing is in packaging/packaging.mk.
 
 VERSION := 0.1.0
 
@@ -38,11 +38,13 @@ isa_neon := -DISA=neon -DISA_IS_NEON=1 -march=armv8.2-a+dotprod
 objects = $(addprefix $(BUILD)/,$(addsuffix .o,$(basename $(filter-out %.simd.c,$1))) \
 	$(foreach isa,$(ISAS),$(patsubst %.simd.c,%.$(isa).o,$(filter %.simd.c,$1))))
 
+is_native = $(findstring =native,$1)
+
 # $1 is the compiler with its flags. Each folder adds its own through FLAGS.
 define compile
 	@echo "  compile $(@:$(BUILD)/%=%)"
 	@mkdir -p $(@D)
-	@$1 $(FLAGS) -MMD -MP -c $< -o $@
+	@$1 $(FLAGS) $(if $(call is_native,$1 $(FLAGS)),-include packaging/native.h) -MMD -MP -c $< -o $@
 	$(if $(TIDY),@$(TIDY) --quiet $< -- $(wordlist 2,999,$1) $(FLAGS) -w 2>/dev/null)
 endef
 
@@ -68,14 +70,16 @@ $(BUILD)/%.a:
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-include core/core.mk plugins/plugins.mk test/targets.mk
-
-all: $(OUT)/annb-host $(OUT)/annb-worker plugins $(OUT)/configs $(OUT)/plugin-api
+include core/core.mk plugins/plugins.mk packaging/packaging.mk test/targets.mk
 
 # The host looks for these beside itself.
-$(OUT)/configs $(OUT)/plugin-api:
+BESIDE_HOST := $(addprefix $(OUT)/,$(wildcard configs containers plugin-api))
+
+all: $(OUT)/annb-host $(OUT)/annb-worker plugins $(BESIDE_HOST)
+
+$(BESIDE_HOST):
 	@mkdir -p $(@D)
-	@ln -sfn $(CURDIR)/$(@F) $@
+	@ln -sfrT $(@F) $@
 
 clean:
 	rm -rf build annb-host annb-worker plugins/*.so

@@ -1,6 +1,7 @@
 # Each folder here but common/ becomes libNAME.so. Its plugin.mk, if any, may set:
 #   NAME_FLAGS, NAME_LIBRARIES   for the compiler and the linker
 #   NAME_HEADER, NAME_PACKAGE    the header without which it is skipped, and the Debian package
+#   NAME_OPTIONAL                if the package of annb is only to suggest those libraries
 
 PLUGIN_FOLDERS := $(filter-out common,$(patsubst plugins/%/,%,$(wildcard plugins/*/)))
 -include $(wildcard plugins/*/plugin.mk)
@@ -26,7 +27,8 @@ $(OUT)/plugins/lib$1.so: $(call objects,$(call plugin_sources,$1)) $(BUILD)/comm
 endef
 $(foreach name,$(PLUGINS),$(eval $(call plugin_rules,$(name))))
 
-.PHONY: plugins
-plugins: $(PLUGINS:%=$(OUT)/plugins/lib%.so)
+.PHONY: plugins skipped-plugins
+plugins: $(PLUGINS:%=$(OUT)/plugins/lib%.so) skipped-plugins
+skipped-plugins:
 	@$(foreach name,$(filter-out $(PLUGINS),$(PLUGIN_FOLDERS)), \
 		echo "  skipped plugin $(name): it needs $($(name)_PACKAGE)";) true
