@@ -96,26 +96,6 @@ static bool dry_run(const annb_request *request, annb_selection *selection, GErr
     return true;
 }
 
-/* Says once for each cause which algorithms it keeps from running, and counts them. */
-static uint64_t report_skipped(const annb_selection *selection) {
-    annb_auto_value causes = annb_value_map();
-    uint64_t count = 0;
-    for (guint i = 0; i < selection->algorithms->len; i++) {
-        const annb_algorithm *algorithm = selection->algorithms->pdata[i];
-        if (algorithm->skipped) {
-            const char *others = ann_text(&causes, algorithm->skipped);
-            g_autofree char *names = others ? g_strconcat(others, ", ", algorithm->series, NULL)
-                                            : g_strdup(algorithm->series);
-            annb_put_text(&causes, algorithm->skipped, names);
-            count++;
-        }
-    }
-    ANNB_EACH(cause, &causes) {
-        annb_console_say("skipped %s: %s", cause->as.text, cause->key);
-    }
-    return count;
-}
-
 typedef struct {
     uint64_t measured, stored, unsupported, failed, unreached;
 } tally;
@@ -173,7 +153,7 @@ static int run(const annb_request *request, annb_selection *selection, GError **
     }
     g_autoptr(annb_store) store = annb_store_new(settings->results);
     g_autoptr(GPtrArray) jobs = annb_plan_make(bench, builds, store);
-    uint64_t skipped = report_skipped(selection);
+    uint64_t skipped = annb_selection_say_skipped(selection);
     if (jobs->len == 0) {
         return annb_refuse(error, "nothing to run: %s",
                            selection->why_empty ? selection->why_empty

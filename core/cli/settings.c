@@ -73,7 +73,8 @@ static const option options[] = {
 };
 
 static bool read_words(typed *words, const char *usage, const char *summary,
-                       const GOptionEntry *own, int *argc, char ***argv, GError **error) {
+                       const GOptionEntry *own, const char *const *shared, int *argc, char ***argv,
+                       GError **error) {
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     for (; own->long_name; own++) {
         g_array_append_val(entries, *own);
@@ -81,7 +82,9 @@ static bool read_words(typed *words, const char *usage, const char *summary,
     for (const option *next = options; next < options + ANN_COUNT(options); next++) {
         GOptionEntry entry = {next->name, next->letter, 0, next->kind, (char *)words + next->offset,
                               next->help, next->value};
-        g_array_append_val(entries, entry);
+        if (!shared || g_strv_contains(shared, next->name)) {
+            g_array_append_val(entries, entry);
+        }
     }
     return annb_options_parse(usage, summary, (GOptionEntry *)entries->data, argc, argv, error);
 }
@@ -226,6 +229,12 @@ static bool read_workloads(const typed *words, annb_settings *settings, GError *
 
 bool annb_request_parse(annb_request *request, const char *usage, const char *summary,
                         const GOptionEntry *own, int *argc, char ***argv, GError **error) {
+    return annb_request_parse_some(request, usage, summary, own, NULL, argc, argv, error);
+}
+
+bool annb_request_parse_some(annb_request *request, const char *usage, const char *summary,
+                             const GOptionEntry *own, const char *const *shared, int *argc,
+                             char ***argv, GError **error) {
     static const char *const formats[] = {"table", "json", "csv", NULL};
     typed *words = g_new0(typed, 1);
     *request = (annb_request){.typed = words,
@@ -243,7 +252,7 @@ bool annb_request_parse(annb_request *request, const char *usage, const char *su
     for (int i = (*argv)[0] == program_invocation_name; i < *argc; i++) {
         annb_value_append(&settings->command_line, annb_value_text((*argv)[i]));
     }
-    if (!read_words(words, usage, summary, own, argc, argv, error)) {
+    if (!read_words(words, usage, summary, own, shared, argc, argv, error)) {
         return false;
     }
     settings->results = words->results ? words->results : "results";

@@ -16,6 +16,10 @@ typedef struct {
 /* `own` are the subcommand's own options. Words that are no option stay in argv. */
 bool annb_request_parse(annb_request *request, const char *usage, const char *summary,
                         const GOptionEntry *own, int *argc, char ***argv, GError **error);
+/* The same, with only those of the common options that `shared` names. It ends with NULL. */
+bool annb_request_parse_some(annb_request *request, const char *usage, const char *summary,
+                             const GOptionEntry *own, const char *const *shared, int *argc,
+                             char ***argv, GError **error);
 void annb_request_clear(annb_request *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_request, annb_request_clear)
 

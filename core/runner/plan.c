@@ -37,8 +37,7 @@ static void put_algorithm(ann_value *header, const annb_build *build) {
     annb_put_text(header, "build_mode", annb_build_mode_name(build->mode));
 }
 
-/* `curve` is the hash of what must be equal for two points to lie on one curve. */
-static ann_value make_header(const annb_bench *bench, const annb_build *build) {
+ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     const annb_settings *settings = bench->settings;
     annb_budget budget = annb_algorithm_budget(build->algorithm, settings, 0);
     ann_value header = annb_value_map();
@@ -136,7 +135,7 @@ static void recall_stored(annb_job *job, guint first, annb_store *store) {
 
 static annb_job *plan_job(const annb_bench *bench, const annb_build *build, annb_store *store) {
     annb_job *job = g_new(annb_job, 1);
-    *job = (annb_job){build, make_header(bench, build),
+    *job = (annb_job){build, annb_plan_header(bench, build),
                       g_array_new(FALSE, FALSE, sizeof(annb_point)), 0};
     g_array_set_clear_func(job->points, clear_point);
     for (const annb_workload *const *workload = annb_workloads; *workload; workload++) {

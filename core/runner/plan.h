@@ -21,6 +21,10 @@ typedef struct {
     size_t pending;   /* Points that need the index */
 } annb_job;
 
+/* The fields that a build's records share. `curve` is the hash of what must be equal for two points
+ * to lie on one curve. */
+ann_value annb_plan_header(const annb_bench *bench, const annb_build *build);
+
 /* An array of annb_job pointers, one for each build that is not skipped. */
 GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store);
 

@@ -1,6 +1,7 @@
 /* Pairs definitions with plugins. */
 #include "runner/selection.h"
 
+#include "base/console.h"
 #include "config/binding.h"
 #include "system/machine.h"
 
@@ -249,4 +250,23 @@ bool annb_selection_choose(annb_selection *selection, const annb_dataset *datase
         chosen = chosen && check_option(selection, option->key, error);
     }
     return chosen;
+}
+
+uint64_t annb_selection_say_skipped(const annb_selection *selection) {
+    annb_auto_value causes = annb_value_map();
+    uint64_t count = 0;
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        const annb_algorithm *algorithm = selection->algorithms->pdata[i];
+        if (algorithm->skipped) {
+            const char *others = ann_text(&causes, algorithm->skipped);
+            g_autofree char *names = others ? g_strconcat(others, ", ", algorithm->series, NULL)
+                                            : g_strdup(algorithm->series);
+            annb_put_text(&causes, algorithm->skipped, names);
+            count++;
+        }
+    }
+    ANNB_EACH(cause, &causes) {
+        annb_console_say("skipped %s: %s", cause->as.text, cause->key);
+    }
+    return count;
 }

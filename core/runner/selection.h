@@ -35,6 +35,9 @@ annb_selection *annb_selection_new(const annb_settings *settings, GError **error
 /* Fills `algorithms`, from the dataset's header. */
 bool annb_selection_choose(annb_selection *selection, const annb_dataset *dataset, GError **error);
 
+/* Says once for each cause which algorithms it keeps from running, and counts them. */
+uint64_t annb_selection_say_skipped(const annb_selection *selection);
+
 void annb_selection_free(annb_selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_selection, annb_selection_free)
 

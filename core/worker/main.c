@@ -17,7 +17,7 @@ static const struct {
     {"write", annb_worker_write},     {"repair", annb_worker_repair},
     {"destroy", annb_worker_destroy}, {"serve", annb_worker_serve},
     {"explain", annb_worker_explain}, {"guard", annb_worker_guard},
-    {"heap", annb_worker_heap},
+    {"heap", annb_worker_heap},       {"save", annb_worker_save},
 };
 
 static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value *reply,

@@ -1,12 +1,13 @@
 /* Tries each place where a server may be, and asks what is there for its version. */
 #include "common/engine/locate.h"
 
-#include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "common/extras.h"
 
 static bool read_banner(const char *program, engine_text *banner) {
     engine_launch launch = {.folder = -1, .log = engine_log_open(), .stop_signal = SIGKILL};
@@ -38,15 +39,14 @@ static bool try_folder(const engine_recipe *recipe, const char *folder, size_t l
 }
 
 static bool try_installed(const engine_driver *driver, engine_program *found) {
+    char installed[PATH_MAX];
     const char *named = getenv("ANNB_ENGINES");
-    engine_text folder = {0};
-    Dl_info plugin;
-    if (named && *named) {
-        engine_append(&folder, "%s", named);
-    } else if (dladdr(driver, &plugin)) {
-        folder = engine_sibling(plugin.dli_fname, "../build/engines");
+    bool is_named = named && *named;
+    if (!is_named && !extras_find("engines", installed)) {
+        return false;
     }
-    engine_append(&folder, "/%s/bin", driver->description->name);
+    engine_text folder = {0};
+    engine_append(&folder, "%s/%s/bin", is_named ? named : installed, driver->description->name);
     return try_folder(driver->recipe, folder.text, folder.length, found);
 }
 
@@ -82,7 +82,7 @@ ann_status engine_locate(const engine_driver *driver, engine_program *found, ann
         return ANN_OK;
     }
     return ann_fail(error, ANN_UNSUPPORTED,
-                    "no %s with vector search is installed; run `make engines`, or on Debian 13 "
-                    "`apt install %s`",
+                    "no %s with vector search is installed; " EXTRAS_ADVICE(
+                        "engines") ", or on Debian 13 `apt install %s`",
                     recipe->program, recipe->packages);
 }
