@@ -8,6 +8,8 @@
  *   load       path, definition, options                   -> the description
  *   serve      as `build`; profile, settings, cpu_count    -> settings, asymmetries
  *   build      the fields of ann_setup, rows, ids, columns -> seconds, cpu_seconds
+ *              saved: a folder to load, in place of `fit`
+ *   save       folder; before any `write`
  *   size                                                   -> memory_bytes, disk_bytes
  *   configure  arguments                                   -> label
  *   pass       queries, k, filter, batch, warm_up,         -> seconds, prepare_seconds,

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "runner/engine.h"
+#include "runner/index_cache.h"
 #include "runner/validity.h"
 
 /* The kernel counts another process's CPU time in ticks of 10 ms. */
@@ -106,7 +107,7 @@ static bool time_build(annb_session *session, annb_message *command, GError **er
     return true;
 }
 
-static bool fit(annb_session *session, GError **error) {
+static bool fit(annb_session *session, const char *saved, GError **error) {
     const annb_build *build = session->build;
     const annb_dataset *dataset = session->bench->dataset;
     annb_auto_buffer ids = {0};
@@ -118,6 +119,7 @@ static bool fit(annb_session *session, GError **error) {
         &annb_session_vectors(session)->rows, &ids, annb_cores_of_index(&session->budget.narrow),
         session->budget.memory_limit);
     annb_put_integer(&command.body, "build_mode", build->mode);
+    annb_put_text(&command.body, "saved", saved);
     annb_put_integer(&command.body, "batch_threads",
                      annb_session_pass_cores(session)->worker.count);
     const annb_filters *columns = annb_session_columns(session);
@@ -132,14 +134,19 @@ static bool fit(annb_session *session, GError **error) {
     return time_build(session, &command, error);
 }
 
-bool annb_session_build(annb_session *session, GError **error) {
+static bool make_index(annb_session *session, const char *saved, GError **error) {
     annb_record_clear(&session->cost);
     session->cost = annb_record_new();
+    annb_put_boolean(&session->cost.fields, "index_loaded", false);
+    return start_worker(session, error) && fit(session, saved, error) &&
+           annb_session_size(session, &session->cost, error);
+}
+
+bool annb_session_build(annb_session *session, GError **error) {
     if (session->memo.type == ANN_NULL) {
         session->memo = annb_value_map();
     }
-    return start_worker(session, error) && fit(session, error) &&
-           annb_session_size(session, &session->cost, error);
+    return annb_index_cache_obtain(session, make_index, error);
 }
 
 bool annb_session_size(annb_session *session, annb_record *record, GError **error) {

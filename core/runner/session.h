@@ -13,6 +13,7 @@ typedef struct {
     annb_budget budget;
     void (*on_progress)(void *context, double share);
     void *progress_context;
+    bool builds_anew; /* It neither loads nor saves, even with --index-cache */
 
     annb_remote *remote;  /* NULL while there is no worker */
     uint64_t empty_bytes; /* The worker's memory before the build */
@@ -22,7 +23,8 @@ typedef struct {
     ann_value memo;       /* A map for what workloads find out about this index */
 } annb_session;
 
-/* Starts a worker and builds the index. If there is one, it is built anew from the same ids. */
+/* Starts a worker and builds the index, or loads it from the index cache. If there is one, it is
+ * made anew from the same ids. */
 bool annb_session_build(annb_session *session, GError **error);
 /* Ends the worker, and forgets the index. The session can then build again. */
 void annb_session_close(annb_session *session);

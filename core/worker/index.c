@@ -1,4 +1,5 @@
-/* The life of the index: building, sizing, configuring, its clients, and its end. */
+/* The life of the index: building or loading, saving, sizing, configuring, its clients, and its
+ * end. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -70,6 +71,7 @@ ann_status annb_worker_build(annb_worker *worker, annb_message *command, ann_val
         return annb_worker_fail("map the rows", error);
     }
     ann_rows rows = annb_lent_rows_view(&lent, 0, worker->setup.row_count);
+    const char *saved = ann_text(&command->body, "saved");
     annb_worker_watch_peak(worker);
 
     uint64_t cpu_start = annb_clock_read(CLOCK_PROCESS_CPUTIME_ID);
@@ -77,12 +79,19 @@ ann_status annb_worker_build(annb_worker *worker, annb_message *command, ann_val
     ann_status status = worker->plugin.create(&worker->setup, &worker->index, error);
     worker->is_created = status == ANN_OK;
     if (worker->is_created) {
-        status = worker->plugin.fit(worker->index, &rows, error);
+        status = saved ? worker->save.load(worker->index, saved, &rows, error)
+                       : worker->plugin.fit(worker->index, &rows, error);
     }
     annb_put_real(reply, "seconds", annb_clock_since(start));
     annb_put_real(reply, "cpu_seconds",
                   annb_clock_seconds(annb_clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_start));
     return status;
+}
+
+ann_status annb_worker_save(annb_worker *worker, annb_message *command, ann_value *reply,
+                            ann_message *error) {
+    annb_worker_close_clients(worker);
+    return worker->save.save(worker->index, ann_text(&command->body, "folder"), error);
 }
 
 ann_status annb_worker_size(annb_worker *worker, annb_message *command, ann_value *reply,

@@ -1,5 +1,6 @@
 /* Loads a plugin, checks its table, and turns its description into a value. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fenv.h>
 #include <unistd.h>
 
@@ -14,11 +15,20 @@ static void adopt(void *target, size_t size, const void *source) {
     }
 }
 
+static ann_status explain_refusal(const char *path, const char *cause, ann_message *error) {
+    /* The message begins with the file at fault, which may be a library that the plugin needs. */
+    if (strncmp(cause, path, strlen(path)) != 0 && strstr(cause, strerror(ENOENT))) {
+        return ann_fail(error, ANN_UNSUPPORTED, "a library that it needs is not installed: %s",
+                        cause);
+    }
+    return ann_fail(error, ANN_FAILED, "cannot be loaded as a shared object: %s", cause);
+}
+
 static ann_status open_table(const char *path, const ann_plugin_v1 **found, ann_message *error) {
     /* Never closed: a library's threads and exit handlers outlive its use. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
-        return ann_fail(error, ANN_FAILED, "cannot be loaded as a shared object: %s", dlerror());
+        return explain_refusal(path, dlerror(), error);
     }
     const ann_plugin_v1 *(*entry)(void) = NULL;
     *(void **)&entry = dlsym(library, "ann_plugin_entry");
@@ -72,6 +82,7 @@ static ann_status adopt_capabilities(annb_worker *worker, const ann_description 
     adopt(&worker->server, sizeof worker->server,
           find_capability(description, ANN_CAPABILITY_SERVER));
     adopt(&worker->plan, sizeof worker->plan, find_capability(description, ANN_CAPABILITY_PLAN));
+    adopt(&worker->save, sizeof worker->save, find_capability(description, ANN_CAPABILITY_SAVE));
     const struct {
         const char *name;
         bool claimed, complete;
@@ -88,6 +99,7 @@ static ann_status adopt_capabilities(annb_worker *worker, const ann_description 
         {"server", worker->server.size, worker->server.start && worker->server.stop},
         {"external_server", worker->server.flags & ANN_EXTERNAL_SERVER, true},
         {"plan", worker->plan.size, worker->plan.explain},
+        {"save", worker->save.size, worker->save.save && worker->save.load},
     };
     for (size_t i = 0; i < ANN_COUNT(abilities); i++) {
         if (abilities[i].claimed && !abilities[i].complete) {

@@ -16,6 +16,7 @@ typedef struct {
     ann_counters_v1 counters;
     ann_server_v1 server;
     ann_plan_v1 plan;
+    ann_save_v1 save;
 
     ann_value definition;
     ann_value build_command; /* Holds what `setup` points to */
@@ -35,7 +36,7 @@ typedef ann_status annb_worker_command(annb_worker *worker, annb_message *comman
 annb_worker_command annb_worker_load, annb_worker_build, annb_worker_size, annb_worker_configure,
     annb_worker_pass, annb_worker_window, annb_worker_write, annb_worker_repair,
     annb_worker_destroy, annb_worker_serve, annb_worker_explain, annb_worker_guard,
-    annb_worker_heap;
+    annb_worker_heap, annb_worker_save;
 
 /* Fills `setup` from a `serve` or `build` command, whichever comes first. */
 void annb_worker_take_setup(annb_worker *worker, const annb_message *command);
