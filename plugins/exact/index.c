@@ -61,6 +61,10 @@ uint64_t exact_memory(exact_index *index) {
     return bytes;
 }
 
+void exact_transfer(archive *file, void *index) {
+    store_transfer(file, &((exact_index *)index)->store);
+}
+
 bool exact_insert(exact_index *index, const ann_rows *rows) {
     pthread_rwlock_wrlock(&index->lock);
     bool inserted = store_append(&index->store, rows);

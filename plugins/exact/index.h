@@ -5,6 +5,7 @@
 #ifndef EXACT_INDEX_H
 #define EXACT_INDEX_H
 
+#include "common/archive.h"
 #include "exact/settings.h"
 
 typedef struct exact_index exact_index;
@@ -15,6 +16,8 @@ exact_index *exact_create(const exact_settings *settings);
 void exact_destroy(exact_index *index);
 const exact_settings *exact_settings_of(const exact_index *index);
 uint64_t exact_memory(exact_index *index);
+/* Saves an index that has had rows, or loads into a new one. Nothing may run beside it. */
+archive_transfer exact_transfer;
 
 bool exact_insert(exact_index *index, const ann_rows *rows);
 /* Costs one pass over the index's ids. Ids that it lacks are ignored. */

@@ -48,6 +48,14 @@ static ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
     return status_of(exact_insert(index, rows), "the rows", error);
 }
 
+static ann_status save(void *index, const char *folder, ann_message *error) {
+    return archive_save(folder, exact_transfer, index, error);
+}
+
+static ann_status load(void *index, const char *folder, const ann_rows *rows, ann_message *error) {
+    return archive_load(folder, exact_transfer, index, error);
+}
+
 static uint64_t get_memory_usage(void *index) {
     return exact_memory(index);
 }
@@ -99,6 +107,8 @@ static const ann_description description = {
                                                            .flags = ANN_READS_DURING_WRITES,
                                                            .insert = insert_rows,
                                                            .remove = remove_rows}},
+            {ANN_CAPABILITY_SAVE,
+             &(const ann_save_v1){.size = sizeof(ann_save_v1), .save = save, .load = load}},
             {NULL, NULL},
         },
 };

@@ -3,6 +3,7 @@
 #ifndef EXACT_STORE_H
 #define EXACT_STORE_H
 
+#include "common/archive.h"
 #include "exact/codes.h"
 
 /* The row of a set: where its items lie in the pool. */
@@ -26,6 +27,8 @@ typedef struct {
 
 void store_free(row_store *store);
 uint64_t store_memory(const row_store *store);
+/* Saves a store that has had rows, or loads into a new one. */
+void store_transfer(archive *file, row_store *store);
 
 /* Returns false, with no row added, if memory runs out. */
 bool store_append(row_store *store, const ann_rows *rows);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "common/library_file.h"
+
 typedef struct {
     const ann_setup *setup;
     struct FLANNParameters parameters;
@@ -89,8 +91,7 @@ static void embed(const flann_plugin *self, const ann_vectors *vectors, float *e
     }
 }
 
-static ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
-    flann_plugin *self = index;
+static ann_status copy_rows(flann_plugin *self, const ann_rows *rows, ann_message *error) {
     const ann_vectors *vectors = rows->vectors;
     self->width =
         vectors->dimension + (self->setup->metric == ANN_ANGULAR && has_zero_row(vectors));
@@ -101,9 +102,38 @@ static ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
     }
     embed(self, vectors, self->rows);
     memcpy(self->ids, rows->ids, vectors->count * sizeof(ann_id));
-    self->tree = flann_build_index_float(self->rows, (int)vectors->count, (int)self->width,
+    return ANN_OK;
+}
+
+static ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
+    flann_plugin *self = index;
+    ann_status status = copy_rows(self, rows, error);
+    if (status != ANN_OK) {
+        return status;
+    }
+    self->tree = flann_build_index_float(self->rows, (int)rows->vectors->count, (int)self->width,
                                          &(float){0}, &self->parameters);
     return self->tree ? ANN_OK : ann_fail(error, ANN_FAILED, "FLANN could not build the index");
+}
+
+static ann_status save(void *index, const char *folder, ann_message *error) {
+    library_file file = library_file_in(folder);
+    return flann_save_index_float(((flann_plugin *)index)->tree, file.path) < 0
+               ? ann_fail(error, ANN_FAILED, "FLANN could not save the index")
+               : library_file_check(&file, error);
+}
+
+/* FLANN's file holds the tree, and not the rows. */
+static ann_status load(void *index, const char *folder, const ann_rows *rows, ann_message *error) {
+    flann_plugin *self = index;
+    ann_status status = copy_rows(self, rows, error);
+    if (status != ANN_OK) {
+        return status;
+    }
+    library_file file = library_file_in(folder);
+    self->tree =
+        flann_load_index_float(file.path, self->rows, (int)rows->vectors->count, (int)self->width);
+    return self->tree ? ANN_OK : ann_fail(error, ANN_FAILED, "FLANN could not load the index");
 }
 
 static ann_status set_query_arguments(void *index, const ann_value *arguments, ann_message *error) {
@@ -228,6 +258,8 @@ static const ann_parameter parameters[] = {
     },
 };
 
+static const ann_save_v1 save_table = {.size = sizeof save_table, .save = save, .load = load};
+
 static const ann_description description = {
     .size = sizeof description,
     .name = "flann",
@@ -237,6 +269,7 @@ static const ann_description description = {
     .elements = ANN_F32,
     .parameters = parameters,
     .parameter_count = ANN_COUNT(parameters),
+    .capabilities = (const ann_capability[]){{ANN_CAPABILITY_SAVE, &save_table}, {NULL, NULL}},
     .instruction_set = "baseline", /* As distributions build it: it chooses no kernel at run time */
 };
 

@@ -5,6 +5,7 @@
 #ifndef HNSW_HNSW_H
 #define HNSW_HNSW_H
 
+#include "common/archive.h"
 #include "common/isa.h"
 
 typedef struct hnsw hnsw;
@@ -29,6 +30,9 @@ typedef struct {
 } hnsw_query;
 
 hnsw_status hnsw_build(const hnsw_settings *settings, const ann_rows *rows, hnsw **result);
+/* An empty index that suits these rows, for `hnsw_transfer` to load into. */
+hnsw_status hnsw_prepare(const hnsw_settings *settings, const ann_rows *rows, hnsw **result);
+archive_transfer hnsw_transfer;
 void hnsw_destroy(hnsw *index);
 uint64_t hnsw_bytes(const hnsw *index);
 

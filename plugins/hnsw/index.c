@@ -168,7 +168,7 @@ hnsw_status hnsw_insert(hnsw *index, const ann_rows *rows) {
     return status;
 }
 
-static hnsw_status fill(hnsw *index, const ann_rows *rows) {
+static hnsw_status take_shape(hnsw *index, const ann_rows *rows) {
     index->columns = calloc(rows->column_count + 1, sizeof *index->columns);
     if (!index->columns || !code_store_fit(&index->store, index->settings.set,
                                            index->settings.metric, rows->vectors)) {
@@ -179,10 +179,10 @@ static hnsw_status fill(hnsw *index, const ann_rows *rows) {
     }
     index->column_count = rows->column_count;
     index->record_bytes = sizeof(row_record) + rows->column_count * sizeof(int64_t);
-    return hnsw_insert(index, rows);
+    return HNSW_OK;
 }
 
-hnsw_status hnsw_build(const hnsw_settings *settings, const ann_rows *rows, hnsw **result) {
+hnsw_status hnsw_prepare(const hnsw_settings *settings, const ann_rows *rows, hnsw **result) {
     hnsw *index = calloc(1, sizeof *index);
     if (!index) {
         return HNSW_NO_MEMORY;
@@ -191,7 +191,22 @@ hnsw_status hnsw_build(const hnsw_settings *settings, const ann_rows *rows, hnsw
     index->gate = GATE_INITIALIZER;
     index->void_node = NO_ROW;
     graph_init(&index->graph, settings->degree);
-    hnsw_status status = fill(index, rows);
+    hnsw_status status = take_shape(index, rows);
+    if (status == HNSW_OK) {
+        *result = index;
+    } else {
+        hnsw_destroy(index);
+    }
+    return status;
+}
+
+hnsw_status hnsw_build(const hnsw_settings *settings, const ann_rows *rows, hnsw **result) {
+    hnsw *index = NULL;
+    hnsw_status status = hnsw_prepare(settings, rows, &index);
+    if (status != HNSW_OK) {
+        return status;
+    }
+    status = hnsw_insert(index, rows);
     if (status == HNSW_OK) {
         *result = index;
     } else {

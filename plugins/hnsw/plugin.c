@@ -67,6 +67,16 @@ static ann_status fit(void *handle, const ann_rows *rows, ann_message *error) {
     return report(hnsw_build(&self->settings, rows, &self->index), error);
 }
 
+static ann_status save(void *handle, const char *folder, ann_message *error) {
+    return archive_save(folder, hnsw_transfer, ((instance *)handle)->index, error);
+}
+
+static ann_status load(void *handle, const char *folder, const ann_rows *rows, ann_message *error) {
+    instance *self = handle;
+    ann_status status = report(hnsw_prepare(&self->settings, rows, &self->index), error);
+    return status != ANN_OK ? status : archive_load(folder, hnsw_transfer, self->index, error);
+}
+
 static ann_status set_query_arguments(void *handle, const ann_value *arguments,
                                       ann_message *error) {
     ((instance *)handle)->width = ann_integer(arguments, "ef");
@@ -142,6 +152,8 @@ static const ann_mutate_v1 mutate_table = {
     .repair = repair,
 };
 
+static const ann_save_v1 save_table = {.size = sizeof save_table, .save = save, .load = load};
+
 static const char *const counter_names[] = {ANN_COUNTER_DISTANCES};
 
 static const ann_counters_v1 counters_table = {
@@ -155,6 +167,7 @@ static const ann_capability capabilities[] = {
     {ANN_CAPABILITY_FILTER, &filter_table},
     {ANN_CAPABILITY_MUTATE, &mutate_table},
     {ANN_CAPABILITY_COUNTERS, &counters_table},
+    {ANN_CAPABILITY_SAVE, &save_table},
     {NULL, NULL},
 };
 

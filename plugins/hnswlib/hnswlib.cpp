@@ -13,6 +13,7 @@
 #include <hnswlib/hnswlib.h>
 
 #include "common/hnsw_parameters.h"
+#include "common/library_file.h"
 #include "common/parallel.h"
 
 /* This header came with 0.8. */
@@ -169,6 +170,25 @@ ann_status fit(void *index, const ann_rows *rows, ann_message *error) {
     return guarded(error, [&] { add_rows(*static_cast<Index *>(index), *rows, true); });
 }
 
+ann_status save(void *index, const char *folder, ann_message *error) {
+    library_file file = library_file_in(folder);
+    ann_status status =
+        guarded(error, [&] { static_cast<Index *>(index)->graph->saveIndex(file.path); });
+    return status != ANN_OK ? status : library_file_check(&file, error);
+}
+
+ann_status load(void *handle, const char *folder, const ann_rows *rows, ann_message *error) {
+    Index &index = *static_cast<Index *>(handle);
+    return guarded(error, [&] {
+        index.graph.reset();
+        index.graph = std::make_unique<hnswlib::HierarchicalNSW<float>>(
+            index.space.get(), std::string(library_file_in(folder).path));
+        /* 0.6 leaves this unset as it loads, and would then take its slower search. */
+        index.graph->num_deleted_ = 0;
+        keep_columns(index, *rows);
+    });
+}
+
 ann_status set_query_arguments(void *index, const ann_value *arguments, ann_message *error) {
     static_cast<Index *>(index)->graph->setEf(ann_integer(arguments, "ef"));
     return ANN_OK;
@@ -251,11 +271,14 @@ const ann_mutate_v1 mutate_table = {
     .remove = remove_rows,
 };
 
+const ann_save_v1 save_table = {.size = sizeof save_table, .save = save, .load = load};
+
 const ann_capability capabilities[] = {
 #ifdef HAS_FILTERS
     {ANN_CAPABILITY_FILTER, &filter_table},
 #endif
     {ANN_CAPABILITY_MUTATE, &mutate_table},
+    {ANN_CAPABILITY_SAVE, &save_table},
     {nullptr, nullptr},
 };
 

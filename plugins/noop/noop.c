@@ -40,6 +40,14 @@ static ann_status remove_rows(void *client, const ann_id *ids, uint64_t count, a
     return ANN_OK;
 }
 
+static ann_status save(void *index, const char *folder, ann_message *error) {
+    return ANN_OK;
+}
+
+static ann_status load(void *index, const char *folder, const ann_rows *rows, ann_message *error) {
+    return ANN_OK;
+}
+
 static const ann_parameter parameters[] = {{
     .size = sizeof(ann_parameter),
     .type = ANN_INTEGER,
@@ -58,9 +66,12 @@ static const ann_mutate_v1 mutate = {
     .remove = remove_rows,
 };
 
+static const ann_save_v1 save_table = {.size = sizeof save_table, .save = save, .load = load};
+
 static const ann_capability capabilities[] = {
     {ANN_CAPABILITY_FILTER, &filter},
     {ANN_CAPABILITY_MUTATE, &mutate},
+    {ANN_CAPABILITY_SAVE, &save_table},
     {NULL, NULL},
 };
 
