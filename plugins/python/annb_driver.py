@@ -136,6 +136,7 @@ def describe(definition: dict[str, Any], options: dict[str, str]) -> SimpleNames
         concurrent=concurrent,
         filters=has("filtered_query"),
         mutates=has("insert") and has("remove"),
+        saves=has("annb_save") and has("annb_load"),
         # The host adds up its clients' totals, and a class has only one.
         counts=reports_distances(constructor) and not concurrent,
     )
@@ -198,8 +199,21 @@ class Index:
 
     def fit(self, vectors: Vectors, ids: int, columns: int, column_count: int) -> None:
         self.register(vectors, ids, columns, column_count)
+        self.fill(self.instance.fit, vectors)
+
+    def load(
+        self, vectors: Vectors, ids: int, columns: int, column_count: int, folder: bytes
+    ) -> None:
+        self.register(vectors, ids, columns, column_count)
+        self.fill(functools.partial(self.instance.annb_load, os.fsdecode(folder)), vectors)
+
+    def save(self, folder: bytes) -> None:
+        self.instance.annb_save(os.fsdecode(folder))
+        gc.collect()
+
+    def fill(self, take_rows: Any, vectors: Vectors) -> None:
         rows, self.loan = self.format.present(vectors, always_lend=True)
-        self.instance.fit(rows)
+        take_rows(rows)
         self.kept_rows = rows if self.keeps_rows else None
         del rows
         gc.collect()

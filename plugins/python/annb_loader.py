@@ -56,7 +56,7 @@ def load(definition: dict[str, Any]) -> tuple[Any, str]:
             raise
         raise Unavailable(
             f"the library '{error.name}' is not installed for {sys.executable}; "
-            "run `make peers`, or give --option python=PATH"
+            "run `annb-install peers` (in a checkout, `make peers`), or give --option python=PATH"
         ) from error
     return getattr(module, definition["constructor"]), describe_sources(package)
 

@@ -1,6 +1,7 @@
 /* Converts between the ABI's types and Python's. */
 #include "bridge.h"
 
+#include "common/extras.h"
 #include "environment.h"
 #include "scripts.h"
 
@@ -103,8 +104,8 @@ static ann_status explain(ann_message *error) {
         ann_message cause;
         bridge_text(cpython.Py_BuildValue("O", exception), &cause);
         return ann_fail(error, ANN_UNSUPPORTED,
-                        "this Python lacks what the plugin needs (%s); "
-                        "run `make peers`, or give --option python=PATH",
+                        "this Python lacks what the plugin needs (%s); " EXTRAS_ADVICE(
+                            "peers") ", or give --option python=PATH",
                         cause.text);
     }
     bridge_text(cpython.PyObject_CallMethod(bridge_driver, "explain", "ON", exception,

@@ -3,13 +3,12 @@
 
 #include "environment.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "common/extras.h"
 #include "scripts.h"
 
 enum { PATH_BYTES = 2 * PATH_MAX };
@@ -21,11 +20,9 @@ static void find_interpreter(const char *choice, char path[PATH_BYTES]) {
 }
 
 static void find_default(char path[PATH_BYTES]) {
-    Dl_info own;
-    char plugin[PATH_MAX];
-    if (dladdr(&cpython, &own)) {
-        snprintf(plugin, sizeof plugin, "%s", own.dli_fname);
-        snprintf(path, PATH_BYTES, "%s/build/peers/bin/python3", dirname(dirname(plugin)));
+    char peers[PATH_MAX];
+    if (extras_find("peers", peers)) {
+        find_interpreter(peers, path);
         if (access(path, X_OK) == 0) {
             return;
         }

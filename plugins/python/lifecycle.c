@@ -97,21 +97,34 @@ void lifecycle_destroy(void *index) {
     free(self);
 }
 
+/* `folder` is a last argument, unless it is NULL. */
 static ann_status give_rows(python_index *self, const char *method, const ann_rows *rows,
-                            ann_message *error) {
+                            const char *folder, ann_message *error) {
     cpython_enter();
     PyObject *returned = cpython.PyObject_CallMethod(
-        self->driver, method, "NnnI", bridge_vectors(rows->vectors), (Py_ssize_t)rows->ids,
-        (Py_ssize_t)rows->columns, rows->column_count);
+        self->driver, method, folder ? "NnnIy" : "NnnI", bridge_vectors(rows->vectors),
+        (Py_ssize_t)rows->ids, (Py_ssize_t)rows->columns, rows->column_count, folder);
     return refresh_and_leave(self, returned, error);
 }
 
 ann_status lifecycle_fit(void *index, const ann_rows *rows, ann_message *error) {
-    return give_rows(index, "fit", rows, error);
+    return give_rows(index, "fit", rows, NULL, error);
+}
+
+ann_status lifecycle_load(void *index, const char *folder, const ann_rows *rows,
+                          ann_message *error) {
+    return give_rows(index, "load", rows, folder, error);
+}
+
+ann_status lifecycle_save(void *index, const char *folder, ann_message *error) {
+    python_index *self = index;
+    cpython_enter();
+    PyObject *returned = cpython.PyObject_CallMethod(self->driver, "save", "y", folder);
+    return refresh_and_leave(self, returned, error);
 }
 
 ann_status lifecycle_insert(void *client, const ann_rows *rows, ann_message *error) {
-    return give_rows(((python_client *)client)->index, "insert", rows, error);
+    return give_rows(((python_client *)client)->index, "insert", rows, NULL, error);
 }
 
 ann_status lifecycle_remove(void *client, const ann_id *ids, uint64_t count, ann_message *error) {

@@ -7,6 +7,9 @@
 ann_status lifecycle_create(const ann_setup *setup, void **index, ann_message *error);
 void lifecycle_destroy(void *index);
 ann_status lifecycle_fit(void *index, const ann_rows *rows, ann_message *error);
+ann_status lifecycle_load(void *index, const char *folder, const ann_rows *rows,
+                          ann_message *error);
+ann_status lifecycle_save(void *index, const char *folder, ann_message *error);
 ann_status lifecycle_configure(void *index, const ann_value *arguments, ann_message *error);
 
 ann_status lifecycle_open_client(void *index, void **client, ann_message *error);

@@ -11,7 +11,8 @@ static const ann_parameter parameters[] = {
         .name = "python",
         .flags = ANN_FOR_OPTION,
         .default_value = "''",
-        .help = "A venv, a conda prefix or an interpreter; else that of `make peers`, or python3",
+        .help = "A venv, a conda prefix or an interpreter; else that of the installed peers, or "
+                "python3",
     },
     {
         .size = sizeof(ann_parameter),
@@ -56,6 +57,12 @@ static const ann_counters_v1 counters = {
     .read = lifecycle_count_distances,
 };
 
+static const ann_save_v1 save = {
+    .size = sizeof save,
+    .save = lifecycle_save,
+    .load = lifecycle_load,
+};
+
 static ann_status describe(const ann_value *definition, const ann_value *options,
                            ann_description *description, ann_message *error);
 
@@ -83,8 +90,10 @@ static const ann_capability *list_capabilities(PyObject *traits) {
         {ANN_CAPABILITY_FILTER, &filter},
         {ANN_CAPABILITY_MUTATE, &mutate},
         {ANN_CAPABILITY_COUNTERS, &counters},
+        {ANN_CAPABILITY_SAVE, &save},
     };
-    static const char *const needed[ANN_COUNT(possible)] = {"filters", "mutates", "counts"};
+    static const char *const needed[ANN_COUNT(possible)] = {"filters", "mutates", "counts",
+                                                            "saves"};
     static ann_capability present[ANN_COUNT(possible) + 1];
     for (size_t i = 0, count = 0; i < ANN_COUNT(possible); i++) {
         if (trait(traits, needed[i])) {
