@@ -14,6 +14,7 @@ static struct {
     struct sigaction previous;
     ann_status (*fit)(void *index, const ann_rows *rows, ann_message *error);
     ann_status (*insert)(void *client, const ann_rows *rows, ann_message *error);
+    ann_status (*load)(void *index, const char *folder, const ann_rows *rows, ann_message *error);
     struct {
         uintptr_t start, bytes;
     } loans[MOST_LOANS];
@@ -44,6 +45,11 @@ static ann_status noting_fit(void *index, const ann_rows *rows, ann_message *err
 
 static ann_status noting_insert(void *client, const ann_rows *rows, ann_message *error) {
     return guard.insert(client, note_rows(rows), error);
+}
+
+static ann_status noting_load(void *index, const char *folder, const ann_rows *rows,
+                              ann_message *error) {
+    return guard.load(index, folder, note_rows(rows), error);
 }
 
 static uint32_t classify(const void *address) {
@@ -84,6 +90,8 @@ ann_status annb_worker_guard(annb_worker *worker, annb_message *command, ann_val
     worker->plugin.fit = noting_fit;
     guard.insert = worker->mutate.insert;
     worker->mutate.insert = guard.insert ? noting_insert : NULL;
+    guard.load = worker->save.load;
+    worker->save.load = guard.load ? noting_load : NULL;
     return ANN_OK;
 }
 

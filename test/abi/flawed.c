@@ -30,6 +30,8 @@ static row *rows;
 static size_t row_count;
 static const float *lent;
 static int64_t effort;
+static bool is_frozen;
+static char unread[4200]; /* A file that queries need */
 static void *volatile lost;
 
 static bool has(const char *name) {
@@ -89,6 +91,34 @@ static ann_status fit(void *index, const ann_rows *given, ann_message *error) {
     row_count -= has("drops_last_row");
     row_count = has("no_increments") && setup->build_mode == ANN_BUILD_INCREMENTAL ? 0 : row_count;
     return ANN_OK;
+}
+
+static ann_status transfer(const char *folder, bool is_loading, ann_message *error) {
+    char path[sizeof unread];
+    snprintf(path, sizeof path, "%s/rows", folder);
+    FILE *file = fopen(path, is_loading ? "r" : "w");
+    if (!file) {
+        return ann_fail(error, ANN_FAILED, "no file");
+    }
+    row_count = is_loading ? fread(rows, sizeof(row), MOST_ROWS, file)
+                           : fwrite(rows, sizeof(row), row_count, file);
+    fclose(file);
+    strcpy(unread, is_loading && has("loads_lazily") ? path : "");
+    return ANN_OK;
+}
+
+static ann_status save(void *index, const char *folder, ann_message *error) {
+    ann_status status = transfer(folder, false, error);
+    row_count -= has("save_spoils") ? 50 : 0;
+    return status;
+}
+
+static ann_status load(void *index, const char *folder, const ann_rows *given, ann_message *error) {
+    ann_status status = transfer(folder, true, error);
+    row_count -= has("loads_less") ? 50 : 0;
+    lent = has("load_keeps_rows") ? given->vectors->data : NULL;
+    is_frozen = has("load_freezes");
+    return status;
 }
 
 static double measure(const float *query, const float *vector, bool forgets_lengths) {
@@ -186,6 +216,9 @@ static ann_status query(void *self, const ann_vectors *queries, uint32_t k, ann_
     while (has("hangs")) {
         pause();
     }
+    if (*unread && access(unread, R_OK) != 0) {
+        return ann_fail(error, ANN_FAILED, "its file is gone");
+    }
     if (has("fails")) {
         puts("a line of the plugin's log");
         return ann_fail(error, ANN_FAILED, "the plugin's own cause");
@@ -226,7 +259,7 @@ static ann_status insert(void *self, const ann_rows *given, ann_message *error) 
         usleep(20000);
     }
     pthread_rwlock_wrlock(&lock);
-    if (!has("no_inserts")) {
+    if (!has("no_inserts") && !is_frozen) {
         add(given);
     }
     for (size_t i = 0; i < row_count && has("slow_removal"); i++) {
@@ -278,12 +311,17 @@ static const ann_mutate_v1 mutate = {sizeof mutate, ANN_READS_DURING_WRITES, ins
                                      repair};
 static const ann_counters_v1 counters = {sizeof counters, 1, counter_names, read_counters};
 static const ann_plan_v1 plan = {sizeof plan, 0, explain};
+static const ann_save_v1 saving = {sizeof saving, 0, save, load};
 static const ann_server_v1 server = {sizeof server, 0, start, stop};
 
 static const ann_capability capabilities[] = {
-    {ANN_CAPABILITY_SERVER, &server}, {ANN_CAPABILITY_FILTER, &filter},
-    {ANN_CAPABILITY_MUTATE, &mutate}, {ANN_CAPABILITY_COUNTERS, &counters},
-    {ANN_CAPABILITY_PLAN, &plan},     {NULL, NULL},
+    {ANN_CAPABILITY_SERVER, &server},
+    {ANN_CAPABILITY_FILTER, &filter},
+    {ANN_CAPABILITY_MUTATE, &mutate},
+    {ANN_CAPABILITY_COUNTERS, &counters},
+    {ANN_CAPABILITY_PLAN, &plan},
+    {ANN_CAPABILITY_SAVE, &saving},
+    {NULL, NULL},
 };
 
 static ann_parameter parameters[] = {

@@ -11,7 +11,7 @@ LIBRARIES = [
     if path.stem not in {"libnoop", "libpython", "libpgvector", "libmariadb", "libredis"}
 ]
 CHECKS_OF_CAPABILITY = {"clients", "batch", "prepare", "filter", "mutate", "repair"}
-CHECKS_OF_CAPABILITY |= {"reads_during_writes", "counters", "plan", "server"}
+CHECKS_OF_CAPABILITY |= {"reads_during_writes", "counters", "plan", "server", "save"}
 UNCHECKED = {"leaks"} if SANITIZED else set()
 
 # The check that must find the flaw, and words of its explanation.
@@ -52,6 +52,11 @@ FLAWS = {
     "unnormalized_inserts": ("mutate", "angular"),
     "revives": ("repair", "was removed"),
     "slow_removal": ("reads_during_writes", "after `remove` had returned"),
+    "save_spoils": ("save", "after `save`, k = 10: query"),
+    "loads_less": ("save", "after `load`, k = 10: query"),
+    "loads_lazily": ("save", "its file is gone"),
+    "load_keeps_rows": ("save", "copy what you keep"),
+    "load_freezes": ("save", "inserted rows are not found"),
     "no_totals": ("counters", "no running total"),
     "no_plan": ("plan", "no plan's text"),
     "hidden_server": ("server", "no process descends"),

@@ -17,6 +17,8 @@ annb_check annb_check_filter, annb_check_mutate, annb_check_repair, annb_check_c
     annb_check_plan, annb_check_server;
 /* concurrency.c */
 annb_check annb_check_clients, annb_check_reads_during_writes;
+/* saving.c */
+annb_check annb_check_save;
 /* leaks.c */
 annb_check annb_check_leaks;
 

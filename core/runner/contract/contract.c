@@ -105,6 +105,8 @@ static const check checks[] = {
     {"repair", "A repair keeps the same rows", annb_check_repair, 0, "repair", FOR_WRITES},
     {"reads_during_writes", "Queries beside a writer stay valid", annb_check_reads_during_writes, 0,
      "reads_during_writes", FOR_WRITES},
+    {"save", "An index answers alike after it is saved, and loaded in another process",
+     annb_check_save, EACH_METRIC | EACH_ELEMENT, "save", FOR_WRITES},
     {"counters", "Counters are running totals", annb_check_counters, 0, "counters", PLAIN},
     {"plan", "It explains the queries that it ran", annb_check_plan, 0, "plan", WITH_COLUMNS},
     {"server", "The server runs where the host can measure it", annb_check_server, UNJUDGED,

@@ -78,7 +78,8 @@ bool annb_trial_configure(annb_trial *trial, const ann_value *setting, GError **
     return annb_trial_call(trial, &command, error);
 }
 
-bool annb_trial_build(annb_trial *trial, GError **error) {
+/* It fits, unless `saved` names a folder. */
+static bool make_index(annb_trial *trial, const char *saved, GError **error) {
     const annb_specimen *specimen = &trial->specimen;
     annb_session *session = &trial->session;
     /* Several threads even on one core, so that a parallel build is among what is checked. */
@@ -87,11 +88,16 @@ bool annb_trial_build(annb_trial *trial, GError **error) {
         annb_trial_plugin(trial), specimen->recipe.metric, &session->build->args, &specimen->rows,
         &specimen->ids, threads, session->budget.memory_limit);
     annb_put_integer(&command.body, "build_mode", specimen->recipe.mode);
+    annb_put_text(&command.body, "saved", saved);
     trial->present = (annb_span){0, specimen->recipe.rows - specimen->recipe.spare_rows};
     annb_auto_buffer columns = {0};
     return annb_trial_put_rows(trial, trial->present, &command, &columns, error) &&
            annb_engine_start(session, &command, error) && annb_trial_call(trial, &command, error) &&
            annb_trial_order(trial, "size", error) && annb_trial_configure(trial, NULL, error);
+}
+
+bool annb_trial_build(annb_trial *trial, GError **error) {
+    return make_index(trial, NULL, error);
 }
 
 static bool choose_build(annb_trial *trial, GError **error) {
@@ -129,6 +135,16 @@ static bool start_worker(annb_trial *trial, GError **error) {
 bool annb_trial_open(annb_trial *trial, annb_recipe recipe, GError **error) {
     return annb_specimen_make(&trial->specimen, recipe, error) && choose_build(trial, error) &&
            start_worker(trial, error) && annb_trial_build(trial, error);
+}
+
+bool annb_trial_reload(annb_trial *trial, const char *saved, GError **error) {
+    annb_session_close(&trial->session);
+    annb_buffer_clear(&trial->fault);
+    if (start_worker(trial, error) && make_index(trial, saved, error)) {
+        return true;
+    }
+    g_prefix_error(error, "in `load`, ");
+    return false;
 }
 
 void annb_trial_clear(annb_trial *trial) {

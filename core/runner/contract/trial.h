@@ -36,6 +36,8 @@ bool annb_trial_call(annb_trial *trial, annb_message *command, GError **error);
 bool annb_trial_order(annb_trial *trial, const char *name, GError **error);
 
 bool annb_trial_build(annb_trial *trial, GError **error);
+/* Ends the worker, and has a new one load the index from a folder. */
+bool annb_trial_reload(annb_trial *trial, const char *saved, GError **error);
 /* NULL is the best setting. */
 bool annb_trial_configure(annb_trial *trial, const ann_value *setting, GError **error);
 
