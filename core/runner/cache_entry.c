@@ -1,9 +1,9 @@
-/* Hashes, publishes and removes trees of files. */
+/* Hashes and publishes entries, and clears away drafts. */
 #include "runner/cache_entry.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include "base/draft.h"
 #include "base/hash.h"
 #include "base/json.h"
+#include "base/tree.h"
 
 #define DRAFT_PREFIX ".annb-draft-"
 
@@ -115,15 +116,6 @@ bool annb_cache_entry_is_same(const char *entry, const ann_value *note) {
            strcmp(annb_hash_value(&now).hex, annb_hash_value(note).hex) == 0;
 }
 
-static int remove_one(const char *path, const struct stat *file, int kind, struct FTW *position) {
-    remove(path);
-    return 0;
-}
-
-void annb_cache_entry_discard(const char *entry) {
-    nftw(entry, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 static void remove_if_abandoned(const char *path) {
     int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (descriptor < 0) {
@@ -132,7 +124,7 @@ static void remove_if_abandoned(const char *path) {
     struct stat status;
     if (fstat(descriptor, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS &&
         flock(descriptor, LOCK_EX | LOCK_NB) == 0) {
-        annb_cache_entry_discard(path);
+        annb_tree_remove(path);
     }
     close(descriptor);
 }
@@ -177,7 +169,7 @@ bool annb_cache_draft_publish(const annb_cache_draft *draft, const char *entry, 
 }
 
 void annb_cache_draft_free(annb_cache_draft *draft) {
-    annb_cache_entry_discard(draft->path);
+    annb_tree_remove(draft->path);
     if (draft->lock >= 0) {
         close(draft->lock);
     }

@@ -17,7 +17,6 @@ char *annb_cache_entry_files(const char *entry);
 bool annb_cache_entry_read(const char *entry, ann_value *note, GError **error);
 /* Whether it still has the note that was read, and so was not replaced meanwhile. */
 bool annb_cache_entry_is_same(const char *entry, const ann_value *note);
-void annb_cache_entry_discard(const char *entry);
 
 typedef struct {
     char *path;

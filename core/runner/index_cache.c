@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/console.h"
+#include "base/tree.h"
 #include "runner/cache_entry.h"
 #include "runner/plan.h"
 #include "system/interrupt.h"
@@ -107,12 +108,9 @@ static bool tolerate(const annb_session *session, const char *outcome, const cha
     return true;
 }
 
-static bool build_and_save(annb_session *session, const char *entry, const ann_value *identity,
-                           annb_index_maker *make, GError **error) {
+static bool save_if_possible(annb_session *session, const char *entry, const ann_value *identity,
+                             annb_index_maker *make, GError **error) {
     g_autoptr(GError) problem = NULL;
-    if (!make(session, NULL, error)) {
-        return false;
-    }
     if (!save(session, entry, identity, &problem) &&
         !tolerate(session, "is not saved", entry, problem, error)) {
         return false;
@@ -135,15 +133,17 @@ bool annb_index_cache_obtain(annb_session *session, annb_index_maker *make, GErr
     if (!entry) {
         return false;
     }
-    if (g_file_test(entry, G_FILE_TEST_EXISTS)) {
-        g_autoptr(GError) problem = NULL;
-        if (load(session, entry, &identity, make, &problem)) {
-            return true;
-        }
-        if (!tolerate(session, "is built again", entry, problem, error)) {
-            return false;
-        }
-        annb_cache_entry_discard(entry);
+    g_autoptr(GError) problem = NULL;
+    if (g_file_test(entry, G_FILE_TEST_EXISTS) && load(session, entry, &identity, make, &problem)) {
+        return true;
     }
-    return build_and_save(session, entry, &identity, make, error);
+    if ((problem && !tolerate(session, "is built again", entry, problem, error)) ||
+        !make(session, NULL, error)) {
+        return false;
+    }
+    /* Not before: if no build works either, the fault may lie elsewhere than in the entry. */
+    if (problem) {
+        annb_tree_remove(entry);
+    }
+    return save_if_possible(session, entry, &identity, make, error);
 }

@@ -145,6 +145,16 @@ def test_a_load_that_fails_is_followed_by_a_build(host, dataset, act, cause):
     assert "is built again" in messages and cause in messages
 
 
+def test_an_entry_outlives_a_run_that_can_neither_load_nor_build(host, dataset):
+    build = {"fit": "sleep", "fit_amount": 400}
+    options = ["--option", "load=sleep"]
+    run(host, dataset, *options, build=build)
+    hurried = [*CACHE, *options, "--force", "--timeout", 0.05]
+    [record] = host.scripted(dataset, *hurried, calls="save", build=build, status=1)
+    assert record["status"] == "timeout"
+    assert loads(host, dataset, *options, build=build)
+
+
 @pytest.mark.parametrize(("act", "builds"), [("fail", 1), ("crash", 2)])
 def test_a_save_that_fails_costs_no_point(host, dataset, act, builds):
     [record], messages = run(host, dataset, "--option", f"save={act}", "--verbose")

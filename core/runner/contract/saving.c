@@ -1,5 +1,5 @@
 /* The check of saving an index and loading it in another worker. */
-#include "runner/cache_entry.h"
+#include "base/tree.h"
 #include "runner/contract/checks.h"
 
 typedef struct {
@@ -61,7 +61,7 @@ static bool save_and_load(annb_trial *trial, const char *folder, GError **error)
         !annb_trial_reload(trial, folder, error)) {
         return false;
     }
-    annb_cache_entry_discard(folder);
+    annb_tree_remove(folder);
     return expect_again(trial, before, "load", error);
 }
 
@@ -71,7 +71,7 @@ bool annb_check_save(annb_trial *trial, GError **error) {
         return false;
     }
     bool holds = save_and_load(trial, folder, error);
-    annb_cache_entry_discard(folder);
+    annb_tree_remove(folder);
     if (holds && annb_plugin_can(annb_trial_plugin(trial), "mutate") &&
         !annb_check_mutate(trial, error)) {
         g_prefix_error(error, "after `load` and writes, ");
