@@ -22,6 +22,11 @@ static inline double annb_clock_seconds(uint64_t nanoseconds) {
     return (double)nanoseconds / 1e9;
 }
 
+/* Monotonic seconds, for deadlines, which may be infinite. */
+static inline double annb_clock_time(void) {
+    return annb_clock_seconds(annb_clock_now());
+}
+
 static inline double annb_clock_since(uint64_t start) {
     return annb_clock_seconds(annb_clock_now() - start);
 }

@@ -83,6 +83,12 @@ static inline void annb_put_real(ann_value *map, const char *key, double number)
     annb_value_put(map, key, annb_value_real(number));
 }
 
+/* What is not finite was not measured, and becomes null. */
+static inline void annb_put_figure(ann_value *map, const char *key, double figure) {
+    annb_value_put(map, key,
+                   __builtin_isfinite(figure) ? annb_value_real(figure) : annb_value_null());
+}
+
 static inline void annb_put_boolean(ann_value *map, const char *key, bool truth) {
     annb_value_put(map, key, annb_value_boolean(truth));
 }

@@ -32,7 +32,8 @@ static const annb_key_rule entry_keys[] = {
     {"gpu", ANNB_TRUTH},       {"ood", ANNB_TRUTH},
     {"disabled", ANNB_TRUTH},  {"effort", ANNB_TEXT | ANNB_INTEGER},
     {"family", ANNB_TEXT},     {"base_args", ANNB_LIST | ANNB_NOTHING},
-    {"run_groups", ANNB_MAP},  {NULL, 0},
+    {"run_groups", ANNB_MAP},  {"server_image", ANNB_TEXT},
+    {"network", ANNB_TRUTH},   {NULL, 0},
 };
 
 static const annb_key_rule group_keys[] = {

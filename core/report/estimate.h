@@ -5,6 +5,11 @@
 #include "metrics/bootstrap.h"
 #include "report/curves.h"
 
+/* Passes that follow each other miss what changes from one process or minute to the next, so a
+ * lead under this is a tie however narrow its interval. */
+#define ANNB_LEAST_LEAD 1.05
+#define ANNB_LEAST_LEAD_WITHOUT_INTERVAL 1.5
+
 typedef struct {
     const annb_curve *curve;
     const ann_value *record; /* The fastest measured point at or above the floor, or NULL */

@@ -47,8 +47,10 @@ char *annb_format_notes(const ann_value *record) {
 char *annb_format_task(const ann_value *record) {
     g_autofree char *rows = annb_format_value(ann_find(record, "rows"), ANNB_NUMBER);
     g_autofree char *queries = annb_format_value(ann_find(record, "queries"), ANNB_NUMBER);
-    return g_strdup_printf("%s%s%s queries%s, %s, k = %" PRId64, rows, *rows ? " rows, " : "",
-                           queries, ann_integer(record, "batch") ? " in a batch" : "",
+    const char *part = annb_format_text(record, "query_part");
+    return g_strdup_printf("%s%s%s%s%s queries%s, %s, k = %" PRId64, rows, *rows ? " rows, " : "",
+                           queries, *part ? " " : "", part,
+                           ann_integer(record, "batch") ? " in a batch" : "",
                            annb_format_text(record, "metric"), ann_integer(record, "k"));
 }
 

@@ -4,143 +4,89 @@
 #include "base/console.h"
 #include "report/format.h"
 #include "report/groups.h"
+#include "report/markup.h"
 #include "report/summary.h"
 
-typedef struct {
-    const char *heading, *field;
-    annb_format_kind kind;
-} column;
-
-/* Each list ends with an empty column. */
-static const column machine_columns[] = {
+static const annb_markup_column machine_columns[] = {
     {"CPU", "cpu_model", ANNB_WORDS},      {"Topology", "topology", ANNB_WORDS},
     {"Memory", "memory_bytes", ANNB_SIZE}, {"System", "system", ANNB_WORDS},
     {"Kernel", "kernel", ANNB_WORDS},      {0}};
-static const column case_columns[] = {{"Series", "series", ANNB_WORDS},
-                                      {"Points", "count", ANNB_NUMBER},
-                                      {"First of them", "label", ANNB_WORDS},
-                                      {"Evidence", "evidence", ANNB_WORDS},
-                                      {0}};
-static const column asymmetry_columns[] = {
+static const annb_markup_column case_columns[] = {{"Series", "series", ANNB_WORDS},
+                                                  {"Points", "count", ANNB_NUMBER},
+                                                  {"First of them", "label", ANNB_WORDS},
+                                                  {"Evidence", "evidence", ANNB_WORDS},
+                                                  {0}};
+static const annb_markup_column asymmetry_columns[] = {
     {"Asymmetry", "text", ANNB_WORDS}, {"Series", "series", ANNB_WORDS}, {0}};
-static const column entry_columns[] = {{"Series", "series", ANNB_WORDS},
-                                       {"Standing", "standing", ANNB_WORDS},
-                                       {"Point", "label", ANNB_WORDS},
-                                       {"Recall", "recall", ANNB_RECALL},
-                                       {"QPS", "qps", ANNB_NUMBER},
-                                       {"Interpolated", "at_floor", ANNB_NUMBER},
-                                       {"95% from", "low", ANNB_NUMBER},
-                                       {"95% to", "high", ANNB_NUMBER},
-                                       {"Flags", "flags", ANNB_WORDS},
-                                       {"Caveat", "caveat", ANNB_WORDS},
-                                       {0}};
-static const column record_columns[] = {{"Series", "series", ANNB_WORDS},
-                                        {"Workload", "workload", ANNB_WORDS},
-                                        {"Point", "label", ANNB_WORDS},
-                                        {"Status", "status", ANNB_WORDS},
-                                        {"Recall", "recall", ANNB_RECALL},
-                                        {"ann-benchmarks' recall", "recall_annb", ANNB_RECALL},
-                                        {"QPS", "qps", ANNB_NUMBER},
-                                        {"p50 ms", "p50_ms", ANNB_NUMBER},
-                                        {"p99 ms", "p99_ms", ANNB_NUMBER},
-                                        {"Build s", "build_s", ANNB_NUMBER},
-                                        {"Size", "index_bytes", ANNB_SIZE},
-                                        {"Notes", "notes", ANNB_WORDS},
-                                        {0}};
-
-/* Whether it could start markup or a link. An underscore within a word cannot. */
-static bool is_special(const char *text, const char *at) {
-    if (*at == '_') {
-        return at == text || !g_ascii_isalnum(at[-1]) || !g_ascii_isalnum(at[1]);
-    }
-    return strchr("\\`*[]|~$#@", *at) || g_str_has_prefix(at, "://") ||
-           (*at == '.' && at - text >= 3 && g_ascii_strncasecmp(at - 3, "www", 3) == 0);
-}
-
-/* One line on which nothing is markup, provided that the line has already begun. */
-static void print_text(const char *text, FILE *output) {
-    g_autofree char *line = g_strdelimit(annb_console_printable(text), "\n\r\t", ' ');
-    for (const char *at = line; *at; at++) {
-        if (strchr("<>&", *at)) {
-            fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", output);
-            continue;
-        }
-        if (is_special(line, at)) {
-            fputc('\\', output);
-        }
-        fputc(*at, output);
-    }
-}
-
-static void print_paragraph(const char *opening, const char *text, FILE *output) {
-    fprintf(output, "\n%s", opening);
-    print_text(text, output);
-    fputc('\n', output);
-}
-
-static void print_table(const ann_value *rows, const column *columns, FILE *output) {
-    fputs("\n|", output);
-    for (const column *each = columns; each->heading; each++) {
-        fprintf(output, " %s |", each->heading);
-    }
-    fputs("\n|", output);
-    for (const column *each = columns; each->heading; each++) {
-        fputs(each->kind == ANNB_WORDS ? "---|" : "--:|", output);
-    }
-    ANNB_EACH(row, rows) {
-        fputs("\n|", output);
-        for (const column *each = columns; each->heading; each++) {
-            g_autofree char *cell = annb_format_value(ann_find(row, each->field), each->kind);
-            fputc(' ', output);
-            print_text(cell, output);
-            fputs(" |", output);
-        }
-    }
-    fputc('\n', output);
-}
+static const annb_markup_column entry_columns[] = {{"Series", "series", ANNB_WORDS},
+                                                   {"Standing", "standing", ANNB_WORDS},
+                                                   {"Point", "label", ANNB_WORDS},
+                                                   {"Recall", "recall", ANNB_RECALL},
+                                                   {"QPS", "qps", ANNB_NUMBER},
+                                                   {"Interpolated", "at_floor", ANNB_NUMBER},
+                                                   {"95% from", "low", ANNB_NUMBER},
+                                                   {"95% to", "high", ANNB_NUMBER},
+                                                   {"Flags", "flags", ANNB_WORDS},
+                                                   {"Caveat", "caveat", ANNB_WORDS},
+                                                   {0}};
+static const annb_markup_column record_columns[] = {
+    {"Series", "series", ANNB_WORDS},
+    {"Workload", "workload", ANNB_WORDS},
+    {"Point", "label", ANNB_WORDS},
+    {"Status", "status", ANNB_WORDS},
+    {"Recall", "recall", ANNB_RECALL},
+    {"ann-benchmarks' recall", "recall_annb", ANNB_RECALL},
+    {"QPS", "qps", ANNB_NUMBER},
+    {"p50 ms", "p50_ms", ANNB_NUMBER},
+    {"p99 ms", "p99_ms", ANNB_NUMBER},
+    {"Build s", "build_s", ANNB_NUMBER},
+    {"Size", "index_bytes", ANNB_SIZE},
+    {"Notes", "notes", ANNB_WORDS},
+    {0}};
 
 static void print_context(const ann_value *summary, FILE *output) {
     fputs("# Benchmark results\n\n## Environment\n", output);
     ANNB_EACH(machine, ann_find(summary, "machines")) {
         g_autofree char *name = g_strndup(machine->key, 6);
-        print_paragraph("Machine ", name, output);
-        print_table(&(ann_value){ANN_LIST, 1, NULL, {.items = machine}}, machine_columns, output);
+        annb_markup_paragraph("Machine ", name, output);
+        annb_markup_table(&(ann_value){ANN_LIST, 1, NULL, {.items = machine}}, machine_columns,
+                          output);
     }
     const ann_value *validity = ann_find(summary, "validity");
     fputs(validity->count ? "\n## Validity\n" : "\n## Validity\n\nNothing was flagged.\n", output);
     ANNB_EACH(finding, validity) {
         g_autofree char *title =
             g_strdup_printf("%s (%.0f)", ann_text(finding, "title"), ann_real(finding, "count"));
-        print_paragraph("### ", title, output);
-        print_table(ann_find(finding, "cases"), case_columns, output);
+        annb_markup_paragraph("### ", title, output);
+        annb_markup_table(ann_find(finding, "cases"), case_columns, output);
     }
     fputs("\n## Known asymmetries\n", output);
-    print_table(ann_find(summary, "asymmetries"), asymmetry_columns, output);
+    annb_markup_table(ann_find(summary, "asymmetries"), asymmetry_columns, output);
 }
 
 static void print_league(const ann_value *league, FILE *output) {
-    print_paragraph("#### ", ann_text(league, "name"), output);
+    annb_markup_paragraph("#### ", ann_text(league, "name"), output);
     ANNB_EACH(floor, ann_find(league, "floors")) {
         g_autofree char *opening = g_strdup_printf("**Recall %.2f.** ", ann_real(floor, "floor"));
         g_autofree char *text =
             g_strconcat(ann_text(floor, "headline"), ". ", ann_text(floor, "verdict"), NULL);
-        print_paragraph(opening, text, output);
-        print_table(ann_find(floor, "entries"), entry_columns, output);
+        annb_markup_paragraph(opening, text, output);
+        annb_markup_table(ann_find(floor, "entries"), entry_columns, output);
     }
     ANNB_EACH(crossing, ann_find(league, "crossings")) {
-        print_paragraph("**Crossing.** ", crossing->as.text, output);
+        annb_markup_paragraph("**Crossing.** ", crossing->as.text, output);
     }
 }
 
 static void print_conditions(const char *dataset, const char *conditions, FILE *output) {
     g_autofree char *heading = g_strconcat(dataset, ": ", conditions, NULL);
-    print_paragraph("### ", heading, output);
+    annb_markup_paragraph("### ", heading, output);
 }
 
 static ann_value describe_record(const ann_value *record) {
     static const char *const marks[] = {"imported", "manifest_missing", "superseded", "frontier"};
     ann_value row = annb_value_map();
-    for (const column *each = record_columns; each->heading; each++) {
+    for (const annb_markup_column *each = record_columns; each->heading; each++) {
         annb_put_copy(&row, each->field, ann_find(record, each->field));
     }
     g_autofree char *own = annb_format_notes(record);
@@ -167,7 +113,7 @@ static void print_records(const GPtrArray *records, FILE *output) {
         for (guint j = 0; j < comparison->len; j++) {
             annb_value_append(&rows, describe_record(comparison->pdata[j]));
         }
-        print_table(&rows, record_columns, output);
+        annb_markup_table(&rows, record_columns, output);
     }
 }
 

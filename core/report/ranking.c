@@ -8,10 +8,6 @@
 #include "report/groups.h"
 #include "report/verdict.h"
 
-/* Passes that follow each other miss what changes from one process or minute to the next, so a
- * lead under this is a tie however narrow its interval. */
-static const double LEAST_LEAD = 1.05;
-static const double LEAST_LEAD_WITHOUT_INTERVAL = 1.5;
 static const double MARGINAL_SHARE = 0.025;
 /* In a larger league only changes of the lead are told. */
 enum { MOST_CURVES_CROSSED = 4 };
@@ -41,13 +37,13 @@ static const char *judge(const annb_estimate *first, const annb_estimate *own, a
     put_known(entry, "ratio_low", interval.low);
     put_known(entry, "ratio_high", interval.high);
     if (isnan(interval.low)) {
-        return ratio >= LEAST_LEAD_WITHOUT_INTERVAL ? "slower" : "undecided";
+        return ratio >= ANNB_LEAST_LEAD_WITHOUT_INTERVAL ? "slower" : "undecided";
     }
-    if (interval.low > 1 && ratio >= LEAST_LEAD) {
+    if (interval.low > 1 && ratio >= ANNB_LEAST_LEAD) {
         return "slower";
     }
     /* Slower as measured but faster as interpolated: the grids decide, and not the indexes. */
-    return interval.high < 1 && 1 / ratio >= LEAST_LEAD ? "undecided" : "tie";
+    return interval.high < 1 && 1 / ratio >= ANNB_LEAST_LEAD ? "undecided" : "tie";
 }
 
 /* Whether its sweep goes down to this recall. An exact search has nothing to trade. */
@@ -158,8 +154,8 @@ static void add_crossings(ann_value *sentences, const GPtrArray *curves, guint o
     const annb_curve *pair[] = {curves->pdata[one], curves->pdata[other]};
     g_autofree annb_crossing *found =
         g_new(annb_crossing, pair[0]->frontier_count + pair[1]->frontier_count);
-    size_t count = annb_interpolation_crossings(annb_curve_frontier(pair[0]),
-                                                annb_curve_frontier(pair[1]), LEAST_LEAD, found);
+    size_t count = annb_interpolation_crossings(
+        annb_curve_frontier(pair[0]), annb_curve_frontier(pair[1]), ANNB_LEAST_LEAD, found);
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < count; i++) {
         if (curves->len <= MOST_CURVES_CROSSED || !is_outrun(curves, one, other, found[i].recall)) {

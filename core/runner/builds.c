@@ -33,7 +33,7 @@ static void clear_side(side *cleared) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(side, clear_side)
 
-static void free_build(void *freed) {
+void annb_build_free(void *freed) {
     annb_build *build = freed;
     g_free(build->unsupported);
     annb_value_clear(&build->arguments);
@@ -237,7 +237,7 @@ static bool expand_algorithm(expander *self, const annb_algorithm *algorithm) {
 
 GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_dataset *dataset,
                               GError **error) {
-    g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(free_build);
+    g_autoptr(GPtrArray) builds = g_ptr_array_new_with_free_func(annb_build_free);
     annb_auto_value variables = annb_value_map();
     annb_put_integer(&variables, "@dimension", dataset->dimension);
     annb_put_integer(&variables, "@count", (int64_t)selection->settings->k);
@@ -248,6 +248,28 @@ GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_datase
         }
     }
     return g_steal_pointer(&builds);
+}
+
+GPtrArray *annb_builds_of(const GPtrArray *builds, const annb_algorithm *algorithm) {
+    GPtrArray *own = g_ptr_array_new();
+    for (guint i = 0; i < builds->len; i++) {
+        annb_build *build = builds->pdata[i];
+        if (build->algorithm == algorithm &&
+            (own->len == 0 || build->mode == ((const annb_build *)own->pdata[0])->mode)) {
+            g_ptr_array_add(own, build);
+        }
+    }
+    return own;
+}
+
+annb_build *annb_build_copy(const annb_build *build) {
+    annb_build *copy = g_memdup2(build, sizeof *build);
+    copy->unsupported = g_strdup(build->unsupported);
+    copy->arguments = annb_value_copy(&build->arguments);
+    copy->query_arguments = annb_value_copy(&build->query_arguments);
+    copy->args = annb_value_copy(&build->args);
+    copy->query_settings = annb_value_copy(&build->query_settings);
+    return copy;
 }
 
 const char *annb_build_mode_name(uint32_t mode) {

@@ -22,6 +22,12 @@ typedef struct {
 GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_dataset *dataset,
                               GError **error);
 
+/* Pointers to one algorithm's builds, in the first of its build modes. */
+GPtrArray *annb_builds_of(const GPtrArray *builds, const annb_algorithm *algorithm);
+
+annb_build *annb_build_copy(const annb_build *build);
+void annb_build_free(void *build);
+
 /* "hnsw M=16 efConstruction=200". */
 char *annb_build_label(const annb_build *build);
 /* Its name in records and tables. An incremental build never shares one with a bulk build. */

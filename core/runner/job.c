@@ -16,18 +16,23 @@ typedef struct {
     annb_record build_failure; /* Once a build has failed, its points all fail with it */
 } worker;
 
-static annb_record start_record(const worker *self, const annb_point *point) {
+annb_record annb_job_start_record(const annb_job *job, const annb_point *point,
+                                  const ann_value *manifest) {
     annb_record record = annb_record_new();
-    annb_value_merge(&record.fields, &self->job->header);
+    annb_value_merge(&record.fields, &job->header);
     annb_value_merge(&record.fields, &point->fields);
     annb_put_text(&record.fields, "identity", point->identity.hex);
-    ANNB_HOLD(&self->run->manifest_lock);
-    annb_put_copy(&record.fields, "manifest", ann_find(self->run->manifest, "id"));
+    annb_put_copy(&record.fields, "manifest", ann_find(manifest, "id"));
     return record;
 }
 
-static void put_outcome(annb_record *record, annb_status status, const char *cause,
-                        const annb_remote *remote) {
+static annb_record start_record(const worker *self, const annb_point *point) {
+    ANNB_HOLD(&self->run->manifest_lock);
+    return annb_job_start_record(self->job, point, self->run->manifest);
+}
+
+void annb_job_put_outcome(annb_record *record, annb_status status, const char *cause,
+                          const annb_remote *remote) {
     annb_put_text(&record->fields, "status", annb_status_name(status));
     annb_put_text(&record->fields, "error", cause);
     if (!remote) {
@@ -44,6 +49,12 @@ static void put_outcome(annb_record *record, annb_status status, const char *cau
     }
 }
 
+void annb_job_put_success(const annb_session *session, annb_record *record) {
+    annb_job_put_outcome(record, ANNB_STATUS_OK, NULL, session->remote);
+    annb_validity_check_resources(session, record);
+    annb_engine_finish_record(session, record);
+}
+
 /* Puts a point's error in its record, and passes any other on. Takes the problem. */
 static bool record_problem(const worker *self, GError *problem, annb_record *record,
                            GError **error) {
@@ -51,20 +62,19 @@ static bool record_problem(const worker *self, GError *problem, annb_record *rec
         g_propagate_error(error, problem);
         return false;
     }
-    put_outcome(record, problem->code, problem->message, self->session.remote);
+    annb_job_put_outcome(record, problem->code, problem->message, self->session.remote);
     g_error_free(problem);
     return true;
 }
 
-static bool note_server(const worker *self, GError **error) {
-    const ann_value *settings = ann_find(&self->session.server, "settings");
+bool annb_job_note_server(annb_run *run, const annb_session *session, GError **error) {
+    const ann_value *settings = ann_find(&session->server, "settings");
     if (!settings) {
         return true;
     }
-    annb_run *run = self->run;
+    g_autofree char *series = annb_build_series(session->build);
     ANNB_HOLD(&run->manifest_lock);
-    annb_put_copy((ann_value *)ann_find(run->manifest, "servers"),
-                  ann_text(&self->job->header, "series"), settings);
+    annb_put_copy((ann_value *)ann_find(run->manifest, "servers"), series, settings);
     return annb_manifest_save(run->manifest, run->bench->settings->results, error);
 }
 
@@ -76,7 +86,7 @@ static bool build(worker *self, GError **error) {
                             built ? &self->session.cost.fields : NULL);
     self->has_built = true;
     if (built) {
-        return note_server(self, error);
+        return annb_job_note_server(self->run, &self->session, error);
     }
     self->build_failure = annb_record_new();
     bool recorded = record_problem(self, problem, &self->build_failure, error);
@@ -96,9 +106,7 @@ static bool measure(worker *self, const annb_point *point, annb_record *record, 
     if (point->workload->measure(session, &point->fields, record, &problem)) {
         annb_watch_measure(&session->remote->watch);
         if (annb_remote_check_memory(session->remote, &problem)) {
-            put_outcome(record, ANNB_STATUS_OK, NULL, session->remote);
-            annb_validity_check_resources(session, record);
-            annb_engine_finish_record(session, record);
+            annb_job_put_success(session, record);
             return true;
         }
     }
@@ -123,7 +131,7 @@ static bool run_point(worker *self, annb_point *point, GError **error) {
         return false;
     }
     if (point->unsupported) {
-        put_outcome(&record, ANNB_STATUS_UNSUPPORTED, point->unsupported, NULL);
+        annb_job_put_outcome(&record, ANNB_STATUS_UNSUPPORTED, point->unsupported, NULL);
     } else if (self->build_failure.fields.type != ANN_NULL) {
         annb_record_absorb(&record, &self->build_failure.fields);
     } else if (!measure(self, point, &record, error)) {

@@ -17,4 +17,15 @@ typedef struct {
 /* Fails only for what must end the whole run, such as Ctrl-C or a full disk. */
 bool annb_job_run(annb_run *run, annb_job *job, uint32_t lane, GError **error);
 
+/* The steps of that, for those who measure points in another order. */
+annb_record annb_job_start_record(const annb_job *job, const annb_point *point,
+                                  const ann_value *manifest);
+/* `remote` may be NULL. Otherwise its peak and, with a cause, its last output are put too. */
+void annb_job_put_outcome(annb_record *record, annb_status status, const char *cause,
+                          const annb_remote *remote);
+/* The status, and the flags that do not depend on the workload. */
+void annb_job_put_success(const annb_session *session, annb_record *record);
+/* Adds the settings that the session's server reported, if any, to the manifest's file. */
+bool annb_job_note_server(annb_run *run, const annb_session *session, GError **error);
+
 #endif

@@ -9,6 +9,11 @@
 bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t runs,
                          annb_record *record, GError **error);
 
+/* One pass over some queries, which it neither scores nor records. */
+bool annb_measure_ask(annb_session *session, annb_corpus corpus, const annb_matrix *queries,
+                      bool warm_up, const annb_pass_output *output, ann_value *reply,
+                      GError **error);
+
 typedef struct {
     uint64_t clients;
     double duration; /* In seconds */

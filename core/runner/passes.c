@@ -17,19 +17,25 @@ static void clear_pass(pass *cleared) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pass, clear_pass)
 
-static bool run_pass(annb_session *session, annb_corpus corpus, const annb_cores *cores,
-                     bool warm_up, pass *result, GError **error) {
+bool annb_measure_ask(annb_session *session, annb_corpus corpus, const annb_matrix *queries,
+                      bool warm_up, const annb_pass_output *output, ann_value *reply,
+                      GError **error) {
     const annb_settings *settings = session->bench->settings;
-    const annb_matrix *queries = &annb_session_vectors(session)->queries;
-    if (!result->output.answers.data &&
-        !annb_pass_output_create(&result->output, queries->vectors.count, settings->k, error)) {
-        return false;
-    }
-    annb_auto_message command =
-        annb_commands_pass(queries, settings->k, settings->batch, &result->output);
+    annb_auto_message command = annb_commands_pass(queries, settings->k, settings->batch, output);
     annb_put_boolean(&command.body, "warm_up", warm_up);
     annb_commands_put_filter(&command, corpus.filter);
-    return annb_remote_call(session->remote, &command, cores, &result->reply, error);
+    return annb_remote_call(session->remote, &command, annb_session_pass_cores(session), reply,
+                            error);
+}
+
+static bool run_pass(annb_session *session, annb_corpus corpus, bool warm_up, pass *result,
+                     GError **error) {
+    const annb_matrix *queries = &annb_session_vectors(session)->queries;
+    return (result->output.answers.data ||
+            annb_pass_output_create(&result->output, queries->vectors.count,
+                                    session->bench->settings->k, error)) &&
+           annb_measure_ask(session, corpus, queries, warm_up, &result->output, &result->reply,
+                            error);
 }
 
 static bool put_latencies(const pass *best, uint64_t count, bool batch, annb_record *record,
@@ -102,7 +108,7 @@ bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t run
         if (session->on_progress) {
             session->on_progress(session->progress_context, (double)i / (double)runs);
         }
-        if (!run_pass(session, corpus, mark.cores, i == 0, &other, error)) {
+        if (!run_pass(session, corpus, i == 0, &other, error)) {
             return false;
         }
         seconds[i] = ann_real(&other.reply, "seconds");

@@ -76,9 +76,12 @@ void annb_progress_end_build(annb_step *step, bool is_planned, const ann_value *
     g_autofree char *label = end_step(step, ANNB_STEP_BUILD, is_planned);
     if (cost) {
         g_autofree char *where = position(step, 0);
-        g_autofree char *time = annb_console_duration(ann_real(cost, "build_s"));
+        bool loaded = ann_integer(cost, "index_loaded");
+        g_autofree char *time =
+            annb_console_duration(ann_real(cost, loaded ? "load_s" : "build_s"));
         g_autofree char *size = g_format_size(ann_integer(cost, "index_bytes"));
-        annb_console_say("%s built %s in %s, %s", where, label, time, size);
+        annb_console_say("%s %s %s in %s, %s", where, loaded ? "loaded" : "built", label, time,
+                         size);
     }
 }
 

@@ -1,0 +1,230 @@
+/* Plays rounds until the ratio is settled, a side loses the recall, or the time is up. */
+#include "runner/compare/match.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "metrics/confidence.h"
+#include "runner/compare/round.h"
+
+static const double USUAL_SECONDS = 55;
+/* For a keeper to stop what its worker has started. */
+static const double ENDING_SECONDS = 0.25;
+/* A side misses the recall if it does so in most rounds, and in at least so many. */
+enum { LEAST_MISSES = 2 };
+
+typedef struct {
+    annb_match match;
+    annb_match_terms terms;
+    double start;
+    GArray *figures[ANNB_COMPARED_FIGURES]; /* Of annb_pair, for the rounds that have them */
+    unsigned played, misses[2];
+    annb_pair recall_sum;
+} series;
+
+static const annb_build *choose_build(const annb_task *task, unsigned side, GError **error) {
+    const GPtrArray *algorithms = task->selection->algorithms;
+    guint files = task->selection->paths->len;
+    if (algorithms->len != files) {
+        (void)annb_refuse(error, "compare takes one definition and one profile; name them with "
+                                 "--algorithm and --profile");
+        return NULL;
+    }
+    const annb_algorithm *algorithm = algorithms->pdata[MIN(side, files - 1)];
+    g_autoptr(GPtrArray) builds = annb_builds_of(task->builds, algorithm);
+    const char *obstacle = annb_task_obstacle(task, algorithm);
+    if (obstacle) {
+        (void)annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
+    } else if (builds->len > 1) {
+        (void)annb_refuse(error,
+                          "compare takes one build, and the grid has %u; name one with --args",
+                          builds->len);
+    }
+    return obstacle || builds->len > 1 ? NULL : builds->pdata[0];
+}
+
+static void seat_sides(series *self, ann_value *comparison) {
+    annb_match *match = &self->match;
+    const annb_bench *bench = match->task->bench;
+    for (unsigned side = 0; side < 2; side++) {
+        const annb_build *build = match->builds[side];
+        annb_auto_value header = annb_plan_header(bench, build);
+        if (side == ANNB_OLD) {
+            annb_value_merge(&header, &match->task->point);
+            *comparison = annb_comparison_new(&header, match->target, self->terms.fail_below);
+        }
+        annb_put_text(annb_comparison_side(comparison, side), "path",
+                      build->algorithm->plugin->path);
+        annb_comparison_describe(comparison, side, &header);
+        match->dials[side] = annb_dial_find(build);
+        annb_dial_confine(&match->dials[side], build, &bench->settings->query_args);
+    }
+    if (strcmp(match->builds[0]->algorithm->plugin->hash.hex,
+               match->builds[1]->algorithm->plugin->hash.hex) == 0) {
+        annb_comparison_note(comparison, "OLD and NEW have the same content.");
+    }
+}
+
+/* Other queries would favour the other graph, however often both are built. This is the standard
+ * error of NEW's lead in recall, in the logarithm of QPS. */
+static double error_of_queries(const series *self) {
+    const annb_match *match = &self->match;
+    uint64_t queries = match->task->bench->dataset->query_count;
+    double deviation =
+        annb_confidence_moments(match->leads, queries).deviation / self->figures[ANNB_BY_QPS]->len;
+    double error = deviation / sqrt((double)queries) * fabs(match->log_gain) / match->recall_gap;
+    return isfinite(error) ? error : 0;
+}
+
+static annb_ratio ratio_of(const series *self, unsigned figure, bool with_queries) {
+    const GArray *pairs = self->figures[figure];
+    double shared = with_queries && figure <= ANNB_BY_P99 ? error_of_queries(self) : 0;
+    return annb_ratio_of_rounds((const annb_pair *)pairs->data, pairs->len, shared);
+}
+
+static void count_round(series *self, const annb_round *round) {
+    self->played++;
+    for (unsigned side = 0; side < 2; side++) {
+        self->misses[side] += !round->reached[side];
+        self->recall_sum.side[side] += round->recall.side[side];
+    }
+    bool was_timed = round->reached[0] && round->reached[1];
+    for (unsigned figure = was_timed ? 0 : ANNB_BY_BUILD; figure < ANNB_COMPARED_FIGURES;
+         figure++) {
+        g_array_append_val(self->figures[figure], round->figures[figure]);
+    }
+    const double *qps = round->figures[ANNB_BY_QPS].side;
+    if (was_timed) {
+        annb_console_say("round %u: OLD %.0f QPS, NEW %.0f QPS, ratio %.3f", self->played, qps[0],
+                         qps[1], qps[1] / qps[0]);
+    } else {
+        annb_console_say("round %u: OLD reaches recall %.4f, NEW %.4f", self->played,
+                         round->recall.side[0], round->recall.side[1]);
+    }
+}
+
+static bool reaches(const series *self, unsigned side) {
+    return 2 * self->misses[side] <= self->played;
+}
+
+static bool is_settled(const series *self) {
+    for (unsigned side = 0; side < 2; side++) {
+        if (!reaches(self, side) && self->misses[side] >= LEAST_MISSES) {
+            return true;
+        }
+    }
+    unsigned timed = self->figures[ANNB_BY_QPS]->len;
+    double threshold = self->terms.fail_below;
+    annb_ratio whole = ratio_of(self, ANNB_BY_QPS, true);
+    annb_ratio of_rounds = ratio_of(self, ANNB_BY_QPS, false);
+    /* Where the queries make most of the interval, more rounds cannot narrow it. */
+    return annb_ratio_is_settled(whole, timed, threshold) ||
+           (timed >= ANNB_LEAST_ROUNDS &&
+            log(whole.high / whole.low) > 2 * log(of_rounds.high / of_rounds.low));
+}
+
+static bool has_time(const series *self, double last_seconds) {
+    double budget = self->terms.budget > 0 ? self->terms.budget : USUAL_SECONDS;
+    return (self->terms.budget == 0 && self->played < ANNB_LEAST_ROUNDS) ||
+           annb_clock_time() + last_seconds + ENDING_SECONDS < self->start + budget;
+}
+
+static bool has_failed(ann_value *comparison) {
+    return ann_text(annb_comparison_side(comparison, ANNB_OLD), "error") ||
+           ann_text(annb_comparison_side(comparison, ANNB_NEW), "error");
+}
+
+static bool play(series *self, GError **error) {
+    double budget = self->terms.budget > 0 ? self->terms.budget : INFINITY;
+    for (double seconds = 0; !is_settled(self) && has_time(self, seconds);) {
+        uint64_t start = annb_clock_now();
+        annb_round round;
+        if (!annb_round_run(&self->match, self->start + budget - ENDING_SECONDS, &round, error)) {
+            return false;
+        }
+        if (round.ran_out || has_failed(self->match.comparison)) {
+            break;
+        }
+        count_round(self, &round);
+        seconds = annb_clock_since(start);
+    }
+    return self->played > 0 || has_failed(self->match.comparison) ||
+           annb_fail(error, "no round ended within the --budget of %g s", budget);
+}
+
+static double geometric_mean(const GArray *pairs, unsigned side) {
+    double sum = 0;
+    for (guint i = 0; i < pairs->len; i++) {
+        sum += log(g_array_index(pairs, annb_pair, i).side[side]);
+    }
+    return exp(sum / pairs->len);
+}
+
+static void sum_up_side(const series *self, unsigned side, bool is_comparable) {
+    ann_value *comparison = self->match.comparison;
+    ann_value *described = annb_comparison_side(comparison, side);
+    annb_put_boolean(described, "reached", self->played > 0 && reaches(self, side));
+    annb_put_figure(described, "recall", self->recall_sum.side[side] / self->played);
+    for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
+        bool is_known = is_comparable || figure >= ANNB_BY_BUILD;
+        annb_put_figure(described, annb_compared_figures[figure].field,
+                        is_known ? geometric_mean(self->figures[figure], side) : NAN);
+    }
+    if (self->misses[side] > 0) {
+        annb_comparison_note(comparison, "%s fell short of the recall in %u of %u rounds.",
+                             annb_side_names[side], self->misses[side], self->played);
+    } else if (is_comparable && ann_real(described, "recall") > self->terms.recall + 1e-6) {
+        annb_comparison_note(comparison,
+                             "%s has no setting below the recall, and counts at its cheapest.",
+                             annb_side_names[side]);
+    }
+}
+
+static void sum_up(const series *self) {
+    ann_value *comparison = self->match.comparison;
+    bool failed = has_failed(comparison);
+    bool is_comparable = !failed && reaches(self, ANNB_OLD) && reaches(self, ANNB_NEW);
+    sum_up_side(self, ANNB_OLD, is_comparable);
+    sum_up_side(self, ANNB_NEW, is_comparable);
+    for (unsigned figure = is_comparable ? 0 : ANNB_BY_BUILD; figure < ANNB_COMPARED_FIGURES;
+         figure++) {
+        annb_comparison_put_ratio(comparison, figure, ratio_of(self, figure, true));
+    }
+    if (is_comparable && !is_settled(self)) {
+        annb_comparison_note(comparison, "The time ran out first; a larger --budget tells more.");
+    }
+    annb_put_integer(comparison, "rounds", self->played);
+    annb_put_real(comparison, "seconds", annb_clock_time() - self->start);
+    annb_comparison_judge(comparison);
+}
+
+bool annb_match_run(const annb_settings *settings, annb_match_terms terms, ann_value *comparison,
+                    GError **error) {
+    series self = {
+        .match = {.target = terms.recall, .sweeps = terms.sweeps, .comparison = comparison},
+        .terms = terms,
+        .start = annb_clock_time()};
+    g_autoptr(annb_task) task = annb_task_open(settings, error);
+    annb_auto_value manifest = annb_value_null();
+    if (!(self.match.task = task) ||
+        !(self.match.builds[ANNB_OLD] = choose_build(task, ANNB_OLD, error)) ||
+        !(self.match.builds[ANNB_NEW] = choose_build(task, ANNB_NEW, error)) ||
+        !annb_task_prepare(task, &manifest, error)) {
+        return false;
+    }
+    seat_sides(&self, comparison);
+    g_autofree double *leads = self.match.leads = g_new0(double, task->bench->dataset->query_count);
+    for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
+        self.figures[figure] = g_array_new(FALSE, FALSE, sizeof(annb_pair));
+    }
+    bool played = play(&self, error);
+    if (played) {
+        sum_up(&self);
+        annb_value_put(comparison, "manifest", annb_value_take(&manifest));
+    }
+    for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
+        g_array_unref(self.figures[figure]);
+    }
+    return played;
+}
