@@ -27,7 +27,9 @@ def prefix(request, user, made, dpkg):
 
 def test_measures_and_reports(user, prefix):
     before = files_in(prefix)
-    measured = records(user, "--plugin", "hnsw", *TINY)
+    # The default dataset is made from Debian's dataset-fashion-mnist.
+    user.run("annb-host", "--plugin", "hnsw")
+    measured = records(user, "export")
     assert {record["status"] for record in measured} == {"ok"}
     assert max(record["recall"] for record in measured) > 0.99
     user.run("annb-host", "report")
