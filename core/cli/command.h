@@ -7,6 +7,7 @@
 
 /* argv[0] is the subcommand's name. Each returns the exit status, or sets an error. */
 int annb_command_run(int argc, char **argv, GError **error);
+int annb_command_tune(int argc, char **argv, GError **error);
 int annb_command_compare(int argc, char **argv, GError **error);
 int annb_command_dataset(int argc, char **argv, GError **error);
 int annb_command_import(int argc, char **argv, GError **error);

@@ -14,6 +14,7 @@ static const struct {
     const char *purpose;
 } commands[] = {
     {"run", annb_command_run, "measure recall against speed (the default)"},
+    {"tune", annb_command_tune, "find the settings to ship for a recall"},
     {"compare", annb_command_compare, "tell whether a change made a plugin slower"},
     {"dataset", annb_command_dataset, "list, fetch, import and verify datasets"},
     {"plugin", annb_command_plugin, "list, describe, start and check plugins"},

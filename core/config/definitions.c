@@ -26,14 +26,23 @@ static const annb_key_rule metrics[] = {
 };
 
 static const annb_key_rule entry_keys[] = {
-    {"name", ANNB_TEXT},       {"plugin", ANNB_TEXT},
-    {"module", ANNB_TEXT},     {"constructor", ANNB_TEXT},
-    {"docker_tag", ANNB_TEXT}, {"singularity_image", ANNB_TEXT},
-    {"gpu", ANNB_TRUTH},       {"ood", ANNB_TRUTH},
-    {"disabled", ANNB_TRUTH},  {"effort", ANNB_TEXT | ANNB_INTEGER},
-    {"family", ANNB_TEXT},     {"base_args", ANNB_LIST | ANNB_NOTHING},
-    {"run_groups", ANNB_MAP},  {"server_image", ANNB_TEXT},
-    {"network", ANNB_TRUTH},   {NULL, 0},
+    {"name", ANNB_TEXT},
+    {"plugin", ANNB_TEXT},
+    {"module", ANNB_TEXT},
+    {"constructor", ANNB_TEXT},
+    {"docker_tag", ANNB_TEXT},
+    {"singularity_image", ANNB_TEXT},
+    {"gpu", ANNB_TRUTH},
+    {"ood", ANNB_TRUTH},
+    {"disabled", ANNB_TRUTH},
+    {"effort", ANNB_TEXT | ANNB_INTEGER},
+    {"family", ANNB_TEXT},
+    {"base_args", ANNB_LIST | ANNB_NOTHING},
+    {"run_groups", ANNB_MAP},
+    {"server_image", ANNB_TEXT},
+    {"network", ANNB_TRUTH},
+    {"folder", ANNB_TEXT},
+    {NULL, 0},
 };
 
 static const annb_key_rule group_keys[] = {

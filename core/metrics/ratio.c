@@ -6,10 +6,11 @@
 
 #include "metrics/confidence.h"
 
-/* Two copies of one program can differ by less than this for good, by where their pages lie. */
-static const double LEAST_DIFFERENCE = 1.01;
+/* Two copies of one program can differ in speed by about this much in every round, since their
+ * code stays where it lies in memory. */
+static const double PLACEMENT = 1.01;
 /* An interval within this of 1 leaves no difference that is worth more rounds. */
-static const double RESOLUTION = 1.03;
+static const double RESOLUTION = 1.04;
 
 annb_ratio annb_ratio_of_rounds(const annb_pair *rounds, size_t count, double shared_error) {
     g_autofree double *logarithms = g_new(double, count);
@@ -24,9 +25,13 @@ annb_ratio annb_ratio_of_rounds(const annb_pair *rounds, size_t count, double sh
     return (annb_ratio){exp(centre), exp(centre - radius), exp(centre + radius)};
 }
 
+annb_ratio annb_ratio_of_times(const annb_pair *rounds, size_t count, double shared_error) {
+    annb_ratio ratio = annb_ratio_of_rounds(rounds, count, shared_error);
+    return (annb_ratio){ratio.value, ratio.low / PLACEMENT, ratio.high * PLACEMENT};
+}
+
 static int direction(annb_ratio speed) {
-    return (speed.low > 1 && speed.value >= LEAST_DIFFERENCE) -
-           (speed.high < 1 && speed.value <= 1 / LEAST_DIFFERENCE);
+    return (speed.low > 1) - (speed.high < 1);
 }
 
 const char *annb_ratio_verdict(annb_ratio speed) {

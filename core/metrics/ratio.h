@@ -17,6 +17,8 @@ enum { ANNB_LEAST_ROUNDS = 5 };
 /* From independent rounds, however their number was chosen. `shared_error` is the standard error,
  * in the logarithm, of what all rounds have in common and so cannot average out. */
 annb_ratio annb_ratio_of_rounds(const annb_pair *rounds, size_t count, double shared_error);
+/* The same for times or speeds, whose interval is 1% wider each way. */
+annb_ratio annb_ratio_of_times(const annb_pair *rounds, size_t count, double shared_error);
 
 /* For a speed: "faster", "slower" or "not distinguishable". */
 const char *annb_ratio_verdict(annb_ratio speed);

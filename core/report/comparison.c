@@ -52,8 +52,8 @@ static void print_figures(const ann_value *comparison, FILE *output) {
     annb_auto_value rows = annb_value_list();
     add_ratios(&rows, comparison);
     add_row(&rows, comparison, "Recall", "recall", ANNB_RECALL);
-    add_row(&rows, comparison, "Build", "args", ANNB_WORDS);
-    add_row(&rows, comparison, "Query", "query_args", ANNB_WORDS);
+    add_row(&rows, comparison, "Arguments", "args", ANNB_WORDS);
+    add_row(&rows, comparison, "Query arguments", "query_args", ANNB_WORDS);
     ann_value *row = add_row(&rows, comparison, "Series", "series", ANNB_WORDS);
     for (unsigned side = 0; side < 2; side++) {
         const ann_value *own = ann_find(comparison, annb_side_keys[side]);

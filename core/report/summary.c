@@ -7,14 +7,16 @@
 #include "report/groups.h"
 #include "report/ranking.h"
 #include "results/keys.h"
+#include "results/manifest.h"
 
 static const ann_value *manifest_of(const annb_archive *archive, const ann_value *record) {
     return ann_find(&archive->manifests, annb_format_text(record, "manifest"));
 }
 
-/* A manifest's id begins with its time. */
+/* A manifest's id begins with its time. The tasks of one submission share that beginning. */
 static char *run_key(const ann_value *record) {
-    return g_strdup(annb_format_text(record, "manifest"));
+    return g_strdup_printf("%.*s%s", ANNB_MANIFEST_ID_LENGTH, annb_format_text(record, "manifest"),
+                           annb_format_text(record, "machine"));
 }
 
 static char *build_key(const ann_value *record) {

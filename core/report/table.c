@@ -57,7 +57,8 @@ static void print_workload(const GPtrArray *records, const char *workload, GHash
         if (!annb_value_is_text(ann_find(record, "workload"), workload)) {
             continue;
         }
-        annb_layout_add_cell(&layout, g_strdup(g_hash_table_contains(frontier, record) ? "*" : ""));
+        annb_layout_add_cell(
+            &layout, g_strdup(frontier && g_hash_table_contains(frontier, record) ? "*" : ""));
         for (size_t i = 0; i < ANN_COUNT(columns); i++) {
             const ann_value *value =
                 shows(&columns[i], workload) ? ann_find(record, columns[i].field) : NULL;
@@ -66,7 +67,9 @@ static void print_workload(const GPtrArray *records, const char *workload, GHash
         annb_layout_add_cell(&layout, annb_format_notes(record));
     }
     fprintf(output, "\n%s%s\n", workload,
-            strcmp(workload, "search") == 0 ? " (* is on its algorithm's Pareto frontier)" : "");
+            frontier && strcmp(workload, "search") == 0
+                ? " (* is on its algorithm's Pareto frontier)"
+                : "");
     annb_layout_print(&layout, output);
 }
 
@@ -126,6 +129,13 @@ static void print_heading(const ann_value *record, FILE *output) {
     g_autofree char *name = annb_console_printable(ann_text(record, "dataset"));
     g_autofree char *task = annb_format_task(record);
     fprintf(output, "%s: %s\n", name, task);
+}
+
+void annb_table_print_point(const ann_value *record, FILE *output) {
+    GPtrArray one = {(void *[]){(ann_value *)record}, 1};
+    print_heading(record, output);
+    print_workload(&one, annb_format_text(record, "workload"), NULL, output);
+    print_findings(&one, output);
 }
 
 void annb_table_print(const GPtrArray *records, FILE *output) {

@@ -79,3 +79,8 @@ bool annb_entrant_ran_out(const annb_entrant *entrant, const GError *problem) {
     return g_error_matches(problem, annb_status_domain(), ANNB_STATUS_TIMEOUT) &&
            annb_clock_time() >= entrant->deadline;
 }
+
+bool annb_entrant_overran_build(const annb_entrant *entrant, const GError *problem) {
+    return g_error_matches(problem, annb_status_domain(), ANNB_STATUS_TIMEOUT) &&
+           entrant->session.remote->timeout == entrant->build_limit;
+}

@@ -25,5 +25,7 @@ void annb_entrant_allow(annb_entrant *entrant, double deadline);
 
 /* Whether this is the error of having come to the deadline. */
 bool annb_entrant_ran_out(const annb_entrant *entrant, const GError *problem);
+/* Whether it is that of having come to the build's limit. */
+bool annb_entrant_overran_build(const annb_entrant *entrant, const GError *problem);
 
 #endif

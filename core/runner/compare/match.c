@@ -80,7 +80,8 @@ static double error_of_queries(const series *self) {
 static annb_ratio ratio_of(const series *self, unsigned figure, bool with_queries) {
     const GArray *pairs = self->figures[figure];
     double shared = with_queries && figure <= ANNB_BY_P99 ? error_of_queries(self) : 0;
-    return annb_ratio_of_rounds((const annb_pair *)pairs->data, pairs->len, shared);
+    return (figure == ANNB_BY_SIZE ? annb_ratio_of_rounds : annb_ratio_of_times)(
+        (const annb_pair *)pairs->data, pairs->len, shared);
 }
 
 static void count_round(series *self, const annb_round *round) {

@@ -1,0 +1,45 @@
+/* The queries, dealt at random into a half to tune on and a half that is held out. */
+#ifndef ANNB_RUNNER_TUNE_SPLIT_H
+#define ANNB_RUNNER_TUNE_SPLIT_H
+
+#include "runner/scoring.h"
+#include "runner/task.h"
+
+/* The first is the beginning of the second. */
+typedef enum { ANNB_SCREENING, ANNB_TUNING, ANNB_HELD_OUT, ANNB_PART_KINDS } annb_part_kind;
+
+/* A bench that has only some of the queries. */
+typedef struct {
+    annb_bench bench;
+    annb_corpus corpus;
+    const char *name;
+    const int64_t *queries; /* Their positions in the dataset */
+
+    /* What the first two point to. */
+    annb_settings settings;
+    annb_dataset dataset;
+    annb_truth truth;
+    annb_filter filter;
+} annb_part;
+
+typedef struct {
+    const annb_task *task;
+    annb_part parts[ANNB_PART_KINDS];
+    uint64_t sizes[ANNB_PART_KINDS]; /* At most */
+
+    /* In the order of the deal, which is the same for the same number of queries. */
+    int64_t *order;
+    annb_matrix originals, converted[8];
+    annb_truth *truth;
+} annb_split;
+
+/* The task is prepared. */
+annb_split *annb_split_new(const annb_task *task, GError **error);
+void annb_split_free(annb_split *split);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_split, annb_split_free)
+
+/* Sets a part to `runs` passes over at most about `affordable` queries, which may be infinite. */
+annb_part *annb_split_take(annb_split *split, annb_part_kind kind, double affordable,
+                           uint64_t runs);
+
+#endif
