@@ -4,13 +4,13 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "base/json.h"
-#include "cli/settings.h"
+#include "cli/slurm.h"
 #include "report/layout.h"
 #include "report/lines.h"
 #include "report/table.h"
 #include "results/manifest.h"
+#include "runner/launchers/launcher.h"
 #include "runner/provenance.h"
-#include "runner/sweep.h"
 
 static bool list_algorithms(const annb_settings *settings, GError **error) {
     g_autoptr(annb_definitions) definitions = annb_selection_load_definitions(settings, error);
@@ -151,23 +151,28 @@ static int run(const annb_request *request, annb_selection *selection, GError **
         !(builds = annb_builds_expand(selection, bench->dataset, error))) {
         return ANNB_FAILURE;
     }
-    g_autoptr(annb_store) store = annb_store_new(settings->results);
+    g_autoptr(annb_store) store =
+        (settings->slurm.task ? annb_store_new_shared : annb_store_new)(settings->results);
     g_autoptr(GPtrArray) jobs = annb_plan_make(bench, builds, store);
     uint64_t skipped = annb_selection_say_skipped(selection);
+    if (settings->slurm.task && !annb_submission_check_task(settings, jobs, error)) {
+        return ANNB_FAILURE;
+    }
     if (jobs->len == 0) {
         return annb_refuse(error, "nothing to run: %s",
                            selection->why_empty ? selection->why_empty
                            : skipped            ? "all that was selected is skipped"
                                                 : "what was selected has no builds");
     }
-    if (!annb_sweep_prepare(bench, jobs, error)) {
+    const annb_launcher *launcher = annb_launcher_of(settings);
+    if (!launcher->prepare(bench, jobs, error)) {
         return ANNB_FAILURE;
     }
     annb_auto_value manifest = annb_provenance_manifest(bench, selection, jobs);
     if (!annb_manifest_save(&manifest, settings->results, error)) {
         return ANNB_FAILURE;
     }
-    annb_sweep_run(bench, jobs, store, &manifest, error);
+    launcher->run(bench, jobs, store, &manifest, error);
 
     tally counts = {0};
     g_autoptr(GPtrArray) records = collect(jobs, &counts);
@@ -184,9 +189,11 @@ static int run(const annb_request *request, annb_selection *selection, GError **
 int annb_command_run(int argc, char **argv, GError **error) {
     gboolean is_dry = FALSE;
     gboolean only_lists = FALSE;
+    g_auto(annb_slurm_request) slurm = {0};
     const GOptionEntry own[] = {
         {"dry-run", 0, 0, G_OPTION_ARG_NONE, &is_dry, "Print the plan, and run nothing", NULL},
         {"list-algorithms", 0, 0, G_OPTION_ARG_NONE, &only_lists, "Print the definitions", NULL},
+        ANNB_SLURM_ENTRIES(slurm),
         G_OPTION_ENTRY_NULL,
     };
     g_autofree char *commands = annb_command_list();
@@ -201,6 +208,9 @@ int annb_command_run(int argc, char **argv, GError **error) {
     }
     if (only_lists) {
         return !list_algorithms(&request.settings, error);
+    }
+    if (!annb_slurm_request_apply(&slurm, is_dry, &request.settings, error)) {
+        return ANNB_BAD_INPUT;
     }
     g_autoptr(annb_selection) selection = annb_selection_new(&request.settings, error);
     if (!selection) {

@@ -11,13 +11,14 @@
 enum { MOST_RUNS = 10000, MOST_THREADS = 8192, MOST_CLIENTS = 4096 };
 
 typedef struct annb_typed {
-    char **plugins, **options;
+    char **plugins, **options, **container_options;
     char *dataset, *datasets, *metric, *rows, *queries, *count;
     char *definitions, *algorithm, *docker_tag, *args, *query_args, *most_builds, *build_modes;
     char *runs, *timeout, *parallelism, *threads, *memory_limit;
     char *workloads, *clients, *selectivities, *filter_column, *churns, *rates, *p99, *duration;
     char *profiles, *results, *index_cache, *format;
-    gboolean run_disabled, batch, force, local, verbose;
+    char *container, *image, *server_image;
+    gboolean run_disabled, batch, force, local, network, verbose;
 } typed;
 
 typedef struct {
@@ -57,6 +58,11 @@ static const option options[] = {
     {"timeout", 0, TEXT(timeout), "SECONDS", "For the build and for each point; -1: none (7200)"},
     {"parallelism", 0, TEXT(parallelism), "N", "Workers at a time (1)"},
     {"local", 0, SWITCH(local), "Run workers as plain processes (the default)"},
+    {"container", 0, TEXT(container), "RUNTIME", "apptainer, docker or podman"},
+    {"image", 0, TEXT(image), "IMAGE", "For workers (the docker_tag, or annb-base)"},
+    {"server-image", 0, TEXT(server_image), "IMAGE", "For an engine's server (its server_image)"},
+    {"network", 0, SWITCH(network), "Give workers in containers the network"},
+    {"container-option", 0, TEXTS(container_options), "OPTION", "For the runtime; repeatable"},
     {"workload", 0, TEXT(workloads), "LIST", "search, concurrency, filtered, rate, churn or all"},
     {"clients", 0, TEXT(clients), "LIST", "For concurrency (1,2,4,8,16,32)"},
     {"selectivity", 0, TEXT(selectivities), "LIST", "Shares of rows that pass (0.5,0.1,0.01)"},
@@ -109,6 +115,17 @@ static bool read_plugin_options(char **pairs, ann_value *map, GError **error) {
     return true;
 }
 
+bool annb_request_check_passed(const char *name, char **passed, GError **error) {
+    for (; passed && *passed; passed++) {
+        if ((*passed)[0] != '-' || strspn(*passed, "-") == strlen(*passed)) {
+            return annb_refuse(
+                error, "%s takes one option with its value, as in %s=--NAME=VALUE, not '%s'", name,
+                name, *passed);
+        }
+    }
+    return true;
+}
+
 static bool read_selection(const typed *words, annb_settings *settings, GError **error) {
     static const char *const modes[] = {"bulk", "incremental", NULL};
     settings->plugins = words->plugins;
@@ -148,15 +165,39 @@ static bool read_budget(const typed *words, annb_settings *settings, GError **er
     settings->verbose = words->verbose;
     bool endless = g_strcmp0(words->timeout, "-1") == 0;
     settings->timeout = endless ? INFINITY : settings->timeout;
-    return annb_options_count("--runs", words->runs, 1, MOST_RUNS, &settings->runs, error) &&
-           annb_options_count("--parallelism", words->parallelism, 1, MOST_THREADS,
-                              &settings->parallelism, error) &&
-           annb_options_count("--threads", words->threads, 1, MOST_THREADS, &settings->threads,
-                              error) &&
-           annb_options_size("--memory-limit", words->memory_limit, &settings->memory_limit,
-                             error) &&
-           (endless ||
-            annb_options_real("--timeout", words->timeout, 1e9, &settings->timeout, error));
+    bool is_valid =
+        annb_options_count("--runs", words->runs, 1, MOST_RUNS, &settings->runs, error) &&
+        annb_options_count("--parallelism", words->parallelism, 1, MOST_THREADS,
+                           &settings->parallelism, error) &&
+        annb_options_count("--threads", words->threads, 1, MOST_THREADS, &settings->threads,
+                           error) &&
+        annb_options_size("--memory-limit", words->memory_limit, &settings->memory_limit, error) &&
+        (endless || annb_options_real("--timeout", words->timeout, 1e9, &settings->timeout, error));
+    settings->slurm.most_running = words->parallelism ? settings->parallelism : 0;
+    return is_valid;
+}
+
+static bool read_container(const typed *words, annb_settings *settings, GError **error) {
+    static const char *const runtimes[] = {"apptainer", "docker", "podman", NULL};
+    settings->container =
+        (annb_container_settings){words->container, words->image, words->server_image,
+                                  words->container_options, words->network};
+    const char *needy = words->image               ? "--image"
+                        : words->server_image      ? "--server-image"
+                        : words->network           ? "--network"
+                        : words->container_options ? "--container-option"
+                                                   : NULL;
+    if (!words->container) {
+        return !needy || annb_refuse(error, "%s needs --container", needy);
+    }
+    if (words->local) {
+        return annb_refuse(error, "--local and --container exclude each other");
+    }
+    if (g_strcmp0(words->image, "") == 0 || g_strcmp0(words->server_image, "") == 0) {
+        return annb_refuse(error, "an image's name is empty");
+    }
+    return annb_options_choice("--container", words->container, runtimes, &(unsigned){0}, error) &&
+           annb_request_check_passed("--container-option", words->container_options, error);
 }
 
 static bool read_workload_names(const char *text, ann_value *names, GError **error) {
@@ -256,17 +297,23 @@ bool annb_request_parse_some(annb_request *request, const char *usage, const cha
         return false;
     }
     settings->results = words->results ? words->results : "results";
+    if (words->index_cache && *words->index_cache) {
+        g_autofree char *given = words->index_cache;
+        words->index_cache = g_canonicalize_filename(given, NULL);
+    }
     settings->index_cache = words->index_cache;
     return read_selection(words, settings, error) && read_dataset(words, settings, error) &&
            read_budget(words, settings, error) && read_workloads(words, settings, error) &&
+           read_container(words, settings, error) &&
            annb_options_choice("--format", words->format, formats, &request->format, error);
 }
 
 void annb_request_clear(annb_request *request) {
     annb_settings *settings = &request->settings;
-    ann_value *values[] = {&settings->args,      &settings->query_args, &settings->options,
-                           &settings->workloads, &settings->clients,    &settings->selectivities,
-                           &settings->churns,    &settings->rates,      &settings->command_line};
+    ann_value *values[] = {&settings->args,       &settings->query_args, &settings->options,
+                           &settings->workloads,  &settings->clients,    &settings->selectivities,
+                           &settings->churns,     &settings->rates,      &settings->command_line,
+                           &settings->slurm.class};
     for (size_t i = 0; i < ANN_COUNT(values); i++) {
         annb_value_clear(values[i]);
     }

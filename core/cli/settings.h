@@ -20,6 +20,8 @@ bool annb_request_parse(annb_request *request, const char *usage, const char *su
 bool annb_request_parse_some(annb_request *request, const char *usage, const char *summary,
                              const GOptionEntry *own, const char *const *shared, int *argc,
                              char ***argv, GError **error);
+/* Options for another program must be one word each, or it would take a value for its operand. */
+bool annb_request_check_passed(const char *name, char **passed, GError **error);
 void annb_request_clear(annb_request *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_request, annb_request_clear)
 

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/value.h"
 
+/* The id of a Slurm task is longer: it begins with that of its submission. */
+enum { ANNB_MANIFEST_ID_LENGTH = 25 };
+
 /* A map with a new `id`, the time, the machine and the host's own build. The caller adds to it. */
 ann_value annb_manifest_new(void);
 bool annb_manifest_save(const ann_value *manifest, const char *results, GError **error);

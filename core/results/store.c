@@ -12,6 +12,7 @@ enum { LONGEST_NAME = 80, CURVE_DIGITS = 8 };
 
 struct annb_store {
     char *folder;
+    bool is_shared;
     pthread_mutex_t lock;
     GHashTable *listed; /* Folders of series */
     GHashTable *paths;  /* By `key_of`, the files' paths */
@@ -34,6 +35,18 @@ annb_store *annb_store_new(const char *folder) {
                                    "status>\\.[a-z_]+)?\\.(hdf5|h5)$",
                                    G_REGEX_RAW, 0, NULL);
     return store;
+}
+
+annb_store *annb_store_new_shared(const char *folder) {
+    annb_store *store = annb_store_new(folder);
+    store->is_shared = true;
+    return store;
+}
+
+void annb_store_forget(annb_store *store) {
+    ANNB_HOLD(&store->lock);
+    g_hash_table_remove_all(store->listed);
+    g_hash_table_remove_all(store->paths);
 }
 
 void annb_store_free(annb_store *store) {
@@ -105,10 +118,14 @@ static void scan_once(annb_store *store, const char *folder) {
     }
 }
 
+static bool is_shown(const annb_store *store, const ann_value *fields) {
+    return !store->is_shared && annb_record_file_is_portable(fields);
+}
+
 /* Makes a record's curve the one that ann-benchmarks' tools see in its folder. */
 static void show(annb_store *store, const char *folder, ann_value *fields, const char *path) {
     const char *curve = ann_text(fields, "curve");
-    bool portable = annb_record_file_is_portable(fields);
+    bool portable = is_shown(store, fields);
     char *shown = portable ? with_ending(path, ".hdf5") : g_strdup(path);
     annb_put_text(fields, "file", shown);
     g_hash_table_insert(
@@ -136,7 +153,11 @@ bool annb_store_find(annb_store *store, const ann_value *header, const char *ide
         }
         return false;
     }
-    show(store, folder, fields, path);
+    /* Unlike nodes give one plan several curves. The first that is found keeps its place. */
+    const char *shown = g_hash_table_lookup(store->shown, folder);
+    if (!shown || strcmp(shown, ann_text(fields, "curve")) == 0) {
+        show(store, folder, fields, path);
+    }
     return true;
 }
 
@@ -160,7 +181,7 @@ bool annb_store_save(annb_store *store, annb_record *record, GError **error) {
     g_autofree char *path = g_strdup_printf(
         "%s/%s.%.*s.%s%s%s.%s", folder, stem, CURVE_DIGITS, ann_text(fields, "curve"), identity,
         succeeded ? "" : ".", succeeded ? "" : ann_text(fields, "status"),
-        annb_record_file_is_portable(fields) ? "hdf5" : "h5");
+        is_shown(store, fields) ? "hdf5" : "h5");
     ANNB_HOLD(&store->lock);
     scan_once(store, folder);
     if (!annb_record_file_write(record, path, error)) {

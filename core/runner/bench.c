@@ -70,5 +70,6 @@ bool annb_bench_prepare(annb_bench *bench, uint32_t element, const ann_value *po
         *truth = annb_truth_get(bench->dataset, depth, filter ? &filter->rows : NULL,
                                 &bench->searcher, error);
     }
-    return *truth && prepare_vectors(bench, element, error);
+    return *truth &&
+           (annb_settings_submits(bench->settings) || prepare_vectors(bench, element, error));
 }

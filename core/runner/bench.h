@@ -25,7 +25,7 @@ void annb_bench_free(annb_bench *bench);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_bench, annb_bench_free)
 
 /* Gets the truth and the vectors that a point will need. It may use every core, so call it for
- * all points before any is measured. */
+ * all points before any is measured. A host that only submits gets the truth alone. */
 bool annb_bench_prepare(annb_bench *bench, uint32_t element, const ann_value *point,
                         GError **error);
 

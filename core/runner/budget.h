@@ -29,6 +29,8 @@ annb_budget annb_budget_make(const annb_settings *settings, uint32_t lane, annb_
 /* For work that is not being measured. */
 annb_cores annb_budget_all_cores(void);
 uint64_t annb_budget_default_memory(void);
+/* A limit that most machines can give, and so the same on most. */
+uint64_t annb_budget_modest_memory(uint64_t machine_bytes);
 
 /* The number of cores that the index itself has. */
 static inline uint32_t annb_cores_of_index(const annb_cores *cores) {

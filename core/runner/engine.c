@@ -30,8 +30,11 @@ bool annb_engine_start(annb_session *session, const annb_message *build, GError 
     annb_put_text(&command.body, "profile", annb_profile_names[algorithm->profile]);
     annb_put_integer(&command.body, "cpu_count", session->budget.wide.server.count);
     annb_value_put(&command.body, "settings", server_settings(algorithm, &session->budget));
-    return annb_remote_call(session->remote, &command, &session->budget.narrow, &session->server,
-                            error);
+    annb_remote *remote = session->remote;
+    return annb_remote_call(remote, &command, &session->budget.narrow, &session->server, error) &&
+           (!remote->server || annb_watch_measure(&remote->watch) > 0 ||
+            annb_point_fail(error, ANNB_STATUS_FAILED,
+                            "the plugin did not start its server in the server's image"));
 }
 
 bool annb_engine_check_plan(annb_session *session, annb_corpus corpus, const annb_cores *cores,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/console.h"
+#include "base/json.h"
 #include "runner/engine.h"
 #include "system/machine.h"
 
@@ -37,6 +38,12 @@ static void put_algorithm(ann_value *header, const annb_build *build) {
     annb_put_text(header, "build_mode", annb_build_mode_name(build->mode));
 }
 
+/* Takes out all that depends on which node of the class it is. */
+static void put_class(ann_value *header, const annb_settings *settings) {
+    annb_put_text(header, "machine", annb_hash_value(&settings->slurm.class).hex);
+    annb_put_copy((ann_value *)ann_find(header, "plugin"), "instruction_set", NULL);
+}
+
 ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     const annb_settings *settings = bench->settings;
     annb_budget budget = annb_algorithm_budget(build->algorithm, settings, 0);
@@ -53,18 +60,49 @@ ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
     annb_put_integer(&header, "memory_limit", (int64_t)budget.memory_limit);
     annb_engine_put_header(&header, build->algorithm, &budget);
     annb_put_text(&header, "machine", annb_hash_value(&annb_machine_get()->hardware).hex);
+    if (annb_settings_submits(settings)) {
+        put_class(&header, settings);
+    }
     annb_put_text(&header, "curve", annb_hash_value(&header).hex);
     annb_put_copy(&header, "args", &build->args);
     return header;
 }
 
-static annb_hash identify(const annb_build *build, const ann_value *header,
-                          const ann_value *point) {
+/* What the builds of one algorithm and mode share, made once for all of them. */
+typedef struct {
+    const annb_bench *bench;
+    annb_store *store;
+    const annb_build *model; /* The build that the two below were made for */
+    ann_value header;
+    annb_hash lineage; /* The curve; under Slurm, what the curves of unlike nodes have in common */
+    char *stem;        /* Of the identities of the build at hand */
+} planner;
+
+static void follow(planner *self, const annb_build *build) {
+    if (self->model && self->model->algorithm == build->algorithm &&
+        self->model->mode == build->mode) {
+        return;
+    }
+    self->model = build;
+    annb_value_clear(&self->header);
+    self->header = annb_plan_header(self->bench, build);
+    annb_auto_value common = annb_value_copy(&self->header);
+    annb_put_copy(&common, "args", NULL);
+    annb_put_copy(&common, "curve", NULL);
+    if (self->bench->settings->slurm.is_used) {
+        put_class(&common, self->bench->settings);
+    }
+    self->lineage = annb_hash_value(&common);
+}
+
+static annb_hash identify(const planner *self, const annb_build *build, const ann_value *point) {
     /* An operating point depends on the settings among which it was sought. */
     bool sought = ann_find(point, "target_recall") != NULL;
-    const ann_value parts[] = {*ann_find(header, "curve"), build->args, *point,
-                               build->query_settings};
-    return annb_hash_value(&(ann_value){ANN_LIST, sought ? 4 : 3, NULL, {.items = parts}});
+    g_autofree char *own = annb_json_write(point, ANNB_JSON_CANONICAL);
+    g_autofree char *among =
+        sought ? annb_json_write(&build->query_settings, ANNB_JSON_CANONICAL) : NULL;
+    g_autofree char *text = g_strconcat(self->stem, own, among, NULL);
+    return annb_hash_bytes(text, strlen(text));
 }
 
 static void clear_point(void *cleared) {
@@ -81,15 +119,15 @@ static void free_job(void *freed) {
     g_free(job);
 }
 
-static void add_point(annb_job *job, const annb_workload *workload, const ann_value *variant,
-                      const ann_value *setting) {
+static void add_point(const planner *self, annb_job *job, const annb_workload *workload,
+                      const ann_value *variant, const ann_value *setting) {
     annb_point point = {.workload = workload, .fields = annb_value_copy(variant)};
     annb_put_text(&point.fields, "workload", workload->name);
     annb_put_copy(&point.fields, "query_args", setting);
     if (!setting) {
         annb_put_real(&point.fields, "target_recall", TARGET_RECALL);
     }
-    point.identity = identify(job->build, &job->header, &point.fields);
+    point.identity = identify(self, job->build, &point.fields);
     const char *needed = workload->needs(variant);
     if (job->build->unsupported) {
         point.unsupported = g_strdup(job->build->unsupported);
@@ -99,29 +137,32 @@ static void add_point(annb_job *job, const annb_workload *workload, const ann_va
     g_array_append_val(job->points, point);
 }
 
-static void add_points(annb_job *job, const annb_bench *bench, const annb_workload *workload) {
+static void add_points(const planner *self, annb_job *job, const annb_workload *workload) {
     const annb_build *build = job->build;
-    annb_auto_value variants = workload->list_variants(bench, build);
+    annb_auto_value variants = workload->list_variants(self->bench, build);
     ANNB_EACH(variant, &variants) {
         if (!workload->sweeps && !build->settings_are_chosen) {
-            add_point(job, workload, variant, NULL);
+            add_point(self, job, workload, variant, NULL);
             continue;
         }
         ANNB_EACH(setting, &build->query_settings) {
-            add_point(job, workload, variant, setting);
+            add_point(self, job, workload, variant, setting);
         }
     }
 }
 
 /* Looks up the points from `first` on, which are those of one workload. */
-static void recall_stored(annb_job *job, guint first, annb_store *store) {
+static void recall_stored(const planner *self, annb_job *job, guint first) {
+    const annb_settings *settings = self->bench->settings;
     bool all_found = true;
     for (guint i = first; i < job->points->len; i++) {
         annb_point *point = &g_array_index(job->points, annb_point, i);
         annb_status settled = point->unsupported ? ANNB_STATUS_UNSUPPORTED : ANNB_STATUS_OK;
         point->was_stored =
-            annb_store_find(store, &job->header, point->identity.hex, &point->record) &&
-            annb_record_has_status(&point->record, settled);
+            annb_store_find(self->store, &job->header, point->identity.hex, &point->record) &&
+            annb_record_has_status(&point->record, settled) &&
+            (!settings->force ||
+             annb_plan_is_of_submission(&point->record, settings->slurm.submission));
         all_found &= point->was_stored;
     }
     for (guint i = first; !all_found && i < job->points->len; i++) {
@@ -133,18 +174,32 @@ static void recall_stored(annb_job *job, guint first, annb_store *store) {
     }
 }
 
-static annb_job *plan_job(const annb_bench *bench, const annb_build *build, annb_store *store) {
+static annb_job *start_job(planner *self, const annb_build *build, size_t position) {
+    follow(self, build);
+    g_autofree char *args = annb_json_write(&build->args, ANNB_JSON_CANONICAL);
+    g_free(self->stem);
+    self->stem = g_strconcat(self->lineage.hex, args, NULL);
     annb_job *job = g_new(annb_job, 1);
-    *job = (annb_job){build, annb_plan_header(bench, build),
-                      g_array_new(FALSE, FALSE, sizeof(annb_point)), 0};
+    *job = (annb_job){.build = build,
+                      .header = annb_value_copy(&self->header),
+                      .points = g_array_new(FALSE, FALSE, sizeof(annb_point)),
+                      .position = position};
+    annb_put_copy(&job->header, "args", &build->args);
     g_array_set_clear_func(job->points, clear_point);
+    return job;
+}
+
+static annb_job *plan_job(planner *self, const annb_build *build, size_t position) {
+    const annb_settings *settings = self->bench->settings;
+    annb_job *job = start_job(self, build, position);
     for (const annb_workload *const *workload = annb_workloads; *workload; workload++) {
         guint first = job->points->len;
-        if (annb_settings_has_workload(bench->settings, (*workload)->name)) {
-            add_points(job, bench, *workload);
+        if (annb_settings_has_workload(settings, (*workload)->name)) {
+            add_points(self, job, *workload);
         }
-        if (!bench->settings->force) {
-            recall_stored(job, first, store);
+        /* A task that was requeued keeps what it did before, even under --force. */
+        if (!settings->force || settings->slurm.submission) {
+            recall_stored(self, job, first);
         }
     }
     for (guint i = 0; i < job->points->len; i++) {
@@ -154,15 +209,27 @@ static annb_job *plan_job(const annb_bench *bench, const annb_build *build, annb
     return job;
 }
 
+static size_t count_build(ann_value *counts, const annb_build *build) {
+    const annb_definition *definition = build->algorithm->definition;
+    const char *name = definition ? definition->name : "";
+    int64_t position = ann_integer(counts, name);
+    annb_put_integer(counts, name, position + 1);
+    return (size_t)position;
+}
+
 GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store) {
     GPtrArray *jobs = g_ptr_array_new_with_free_func(free_job);
+    planner self = {.bench = bench, .store = store};
+    const ann_value *task = bench->settings->slurm.task;
+    annb_auto_value counts = annb_value_map();
     uint64_t pending_builds = 0;
     for (guint i = 0; i < builds->len; i++) {
         const annb_build *build = builds->pdata[i];
-        if (build->algorithm->skipped) {
+        size_t position = count_build(&counts, build);
+        if (build->algorithm->skipped || (task && position != (size_t)ann_integer(task, "build"))) {
             continue;
         }
-        annb_job *job = plan_job(bench, build, store);
+        annb_job *job = plan_job(&self, build, position);
         if (job->pending > 0 && pending_builds++ >= bench->settings->most_builds) {
             free_job(job);
         } else {
@@ -173,5 +240,21 @@ GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb
         annb_console_say("--max-n-algorithms leaves out %" PRIu64 " builds",
                          pending_builds - bench->settings->most_builds);
     }
+    annb_value_clear(&self.header);
+    g_free(self.stem);
     return jobs;
+}
+
+annb_hash annb_plan_key(const annb_job *job) {
+    g_autoptr(GString) identities = g_string_new(NULL);
+    for (guint i = 0; i < job->points->len; i++) {
+        g_string_append(identities, g_array_index(job->points, annb_point, i).identity.hex);
+    }
+    return annb_hash_bytes(identities->str, identities->len);
+}
+
+/* The id of a task's manifest begins with its submission's. */
+bool annb_plan_is_of_submission(const ann_value *record, const ann_value *submission) {
+    const char *manifest = ann_text(record, "manifest");
+    return manifest && g_str_has_prefix(manifest, ann_text(submission, "id"));
 }

@@ -18,6 +18,7 @@ typedef struct {
     const annb_build *build;
     ann_value header; /* The fields that all its records share */
     GArray *points;   /* Of annb_point */
+    size_t position;  /* Among the builds of its definition, or of the plugins' own sweeps */
     size_t pending;   /* Points that need the index */
 } annb_job;
 
@@ -27,5 +28,10 @@ ann_value annb_plan_header(const annb_bench *bench, const annb_build *build);
 
 /* An array of annb_job pointers, one for each build that is not skipped. */
 GPtrArray *annb_plan_make(const annb_bench *bench, const GPtrArray *builds, annb_store *store);
+
+/* Equal for two jobs with the same points. */
+annb_hash annb_plan_key(const annb_job *job);
+/* Whether a task of this submission wrote the record. */
+bool annb_plan_is_of_submission(const ann_value *record, const ann_value *submission);
 
 #endif

@@ -79,7 +79,6 @@ bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb
     if (!annb_remote_call(remote, &command, cores, &reply, error)) {
         return false;
     }
-    remote->watch.worker = (pid_t)ann_integer(&reply, "process");
     remote->watch.server_alone = annb_plugin_can(plugin, "server");
     if (description) {
         *description = annb_value_take(&reply);
@@ -93,10 +92,10 @@ bool annb_plugin_load(const annb_plugin *plugin, annb_remote *remote, const annb
 }
 
 static bool ask_worker(annb_plugin *plugin, GError **error) {
-    g_autoptr(annb_remote) remote =
-        annb_remote_start(annb_budget_default_memory(), DESCRIBE_TIMEOUT_SECONDS, error);
-    g_autoptr(GError) problem = NULL;
     annb_cores cores = annb_budget_all_cores();
+    annb_allowance allowance = {&cores, annb_budget_default_memory(), DESCRIBE_TIMEOUT_SECONDS};
+    g_autoptr(annb_remote) remote = annb_site_start(plugin->site, &allowance, error);
+    g_autoptr(GError) problem = NULL;
     if (!remote || annb_plugin_load(plugin, remote, &cores, &plugin->description, &problem)) {
         return remote != NULL;
     }
@@ -131,7 +130,14 @@ static bool bind_options(annb_plugin *plugin, GError **error) {
 
 annb_plugin *annb_plugin_describe(const char *path, const ann_value *definition,
                                   const ann_value *options, GError **error) {
+    return annb_plugin_describe_at(NULL, path, definition, options, error);
+}
+
+annb_plugin *annb_plugin_describe_at(const annb_site *site, const char *path,
+                                     const ann_value *definition, const ann_value *options,
+                                     GError **error) {
     g_autoptr(annb_plugin) plugin = g_new0(annb_plugin, 1);
+    plugin->site = site;
     plugin->path = g_strdup(path);
     plugin->given_options = options ? annb_value_copy(options) : annb_value_map();
     plugin->definition = annb_value_map();
@@ -179,5 +185,6 @@ ann_value annb_plugin_summary(const annb_plugin *plugin) {
             annb_put_copy(options, option->key, option);
         }
     }
+    annb_site_summarize(plugin->site, &summary);
     return summary;
 }

@@ -3,12 +3,13 @@
 #define ANNB_RUNNER_PLUGIN_H
 
 #include "base/hash.h"
-#include "runner/remote.h"
+#include "runner/launchers/site.h"
 
 /* A plugin as it describes itself for one definition. */
 typedef struct {
     char *path; /* Absolute */
     annb_hash hash;
+    const annb_site *site; /* Where it runs; NULL for this machine. Not owned */
     ann_value definition, given_options;
     ann_value description; /* As the worker's `load` gives it; null if unavailable */
     char *unavailable;     /* Why it cannot run here, or NULL */
@@ -23,6 +24,10 @@ char *annb_plugin_find(const char *name, const char *folder, GError **error);
 /* `definition` may be NULL. `options` is a map of texts, of which it takes those it declares. */
 annb_plugin *annb_plugin_describe(const char *path, const ann_value *definition,
                                   const ann_value *options, GError **error);
+/* The same, in the place where it will run. */
+annb_plugin *annb_plugin_describe_at(const annb_site *site, const char *path,
+                                     const ann_value *definition, const ann_value *options,
+                                     GError **error);
 void annb_plugin_free(annb_plugin *plugin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_plugin, annb_plugin_free)
 

@@ -58,6 +58,16 @@ static ann_value describe_truth(const annb_truth *truth) {
     return description;
 }
 
+static ann_value describe_lanes(const annb_algorithm *algorithm, const annb_settings *settings) {
+    ann_value lanes = annb_value_list();
+    for (uint32_t lane = 0; !annb_settings_submits(settings) && lane < settings->parallelism;
+         lane++) {
+        annb_budget budget = annb_algorithm_budget(algorithm, settings, lane);
+        annb_value_append(&lanes, annb_budget_describe(&budget));
+    }
+    return lanes;
+}
+
 static ann_value describe_plugins(const annb_selection *selection) {
     ann_value plugins = annb_value_map();
     for (guint i = 0; i < selection->algorithms->len; i++) {
@@ -66,11 +76,9 @@ static ann_value describe_plugins(const annb_selection *selection) {
             ann_value *summary =
                 annb_value_put(&plugins, algorithm->series, annb_plugin_summary(algorithm->plugin));
             annb_put_text(summary, "path", algorithm->plugin->path);
-            ann_value *lanes = annb_value_put(summary, "pinning", annb_value_list());
-            for (uint32_t lane = 0; lane < selection->settings->parallelism; lane++) {
-                annb_budget budget = annb_algorithm_budget(algorithm, selection->settings, lane);
-                annb_value_append(lanes, annb_budget_describe(&budget));
-            }
+            annb_put_text(summary, "image", algorithm->site->image.name);
+            annb_put_text(summary, "server_image", algorithm->site->server_image.name);
+            annb_value_put(summary, "pinning", describe_lanes(algorithm, selection->settings));
         }
     }
     return plugins;
@@ -82,7 +90,10 @@ static ann_value describe_limits(const annb_bench *bench) {
     ann_value limits = annb_value_map();
     annb_put_integer(&limits, "threads", budget.narrow.worker.count);
     annb_put_integer(&limits, "memory_limit", (int64_t)budget.memory_limit);
-    annb_put_boolean(&limits, "page_cache_capped", false);
+    /* Whether a cgroup of Slurm's or a runtime's caps it cannot be told from here. */
+    bool is_plain = !settings->slurm.is_used && !settings->container.runtime;
+    annb_value_put(&limits, "page_cache_capped",
+                   is_plain ? annb_value_boolean(false) : annb_value_null());
     annb_value_put(&limits, "timeout_s",
                    isinf(settings->timeout) ? annb_value_null()
                                             : annb_value_real(settings->timeout));
@@ -97,14 +108,29 @@ static ann_value find_reused_curves(const GPtrArray *jobs) {
     for (guint i = 0; i < jobs->len; i++) {
         const annb_job *job = jobs->pdata[i];
         for (guint j = 0; j < job->points->len; j++) {
-            if (g_array_index(job->points, annb_point, j).was_stored) {
-                annb_put_copy(&curves, ann_text(&job->header, "curve"),
+            const annb_point *point = &g_array_index(job->points, annb_point, j);
+            if (point->was_stored) {
+                annb_put_copy(&curves, ann_text(&point->record, "curve"),
                               ann_find(&job->header, "series"));
-                break;
             }
         }
     }
     return curves;
+}
+
+static void put_slurm(ann_value *manifest, const annb_slurm_settings *slurm) {
+    ann_value *where = annb_value_put(manifest, "slurm", annb_value_copy(&slurm->class));
+    if (!slurm->submission) {
+        return;
+    }
+    annb_put_copy(where, "submission", ann_find(slurm->submission, "id"));
+    annb_put_text(where, "job", g_getenv("SLURM_ARRAY_JOB_ID"));
+    annb_put_text(where, "index", g_getenv("SLURM_ARRAY_TASK_ID"));
+    annb_put_text(where, "node", g_getenv("SLURMD_NODENAME"));
+    g_autofree char *id =
+        g_strjoin("-", ann_text(slurm->submission, "id"), ann_text(manifest, "id"), NULL);
+    annb_put_text(manifest, "id", id);
+    annb_put_copy(manifest, "command_line", ann_find(slurm->submission, "command_line"));
 }
 
 ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection *selection,
@@ -119,5 +145,8 @@ ann_value annb_provenance_manifest(const annb_bench *bench, const annb_selection
     annb_value_put(&manifest, "limits", describe_limits(bench));
     annb_value_put(&manifest, "reused_curves", find_reused_curves(jobs));
     annb_value_put(&manifest, "servers", annb_value_map());
+    if (bench->settings->slurm.is_used) {
+        put_slurm(&manifest, &bench->settings->slurm);
+    }
     return manifest;
 }

@@ -14,22 +14,26 @@
 #include "protocol/commands.h"
 #include "system/interrupt.h"
 #include "system/machine.h"
+#include "system/usage.h"
 
 enum { TAIL_BYTES = 2000, BUSY_TICK_MS = 20, QUIET_TICK_MS = 100 };
 
-static bool spawn(annb_remote *remote, int channel, int lifeline, int output, GError **error) {
-    g_autofree char *program = annb_machine_own_path("annb-worker");
-    const char *const arguments[] = {program, NULL};
+/* A runtime may have to unpack its image first. That is no part of a build. */
+static const double CONTAINER_START_SECONDS = 600;
+
+static bool spawn(annb_remote *remote, const char *const *arguments, int channel, int lifeline,
+                  int output, GError **error) {
     const int sources[] = {channel, lifeline};
     const int targets[] = {ANNB_CHANNEL_DESCRIPTOR, ANNB_LIFELINE_DESCRIPTOR};
     g_autoptr(GError) problem = NULL;
     return g_spawn_async_with_pipes_and_fds(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
                                             NULL, -1, output, output, sources, targets, 2,
-                                            &remote->watch.keeper, NULL, NULL, NULL, &problem) ||
+                                            &remote->child, NULL, NULL, NULL, &problem) ||
            annb_fail(error, "cannot start a worker: %s", problem->message);
 }
 
-annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **error) {
+static annb_remote *start(const char *const *words, uint64_t memory_limit, double timeout,
+                          GError **error) {
     int channel[2] = {-1, -1};
     int lifeline[2] = {-1, -1};
     int output[2] = {-1, -1};
@@ -44,7 +48,7 @@ annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **e
                             .tail = g_string_new(NULL),
                             .timeout = timeout,
                             .timer_start = annb_clock_now()};
-    bool started = connected && spawn(remote, channel[1], lifeline[0], output[1], error);
+    bool started = connected && spawn(remote, words, channel[1], lifeline[0], output[1], error);
     close(channel[1]);
     close(lifeline[0]);
     close(output[1]);
@@ -57,6 +61,15 @@ annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **e
     setsockopt(remote->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     fcntl(remote->output, F_SETFL, O_NONBLOCK);
     return g_steal_pointer(&remote);
+}
+
+annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **error) {
+    g_autofree char *program = annb_machine_own_path("annb-worker");
+    annb_remote *remote = start((const char *[]){program, NULL}, memory_limit, timeout, error);
+    if (remote) {
+        remote->watch.keeper = remote->child;
+    }
+    return remote;
 }
 
 static void read_output(annb_remote *remote) {
@@ -84,10 +97,12 @@ static int end(annb_remote *remote) {
     if (!remote->has_ended) {
         remote->has_ended = true;
         close(remote->lifeline);
-        if (remote->watch.keeper > 0) {
-            waitpid(remote->watch.keeper, &status, 0);
+        if (remote->child > 0) {
+            waitpid(remote->child, &status, 0);
             read_output(remote);
         }
+        remote->watch.server = NULL;
+        g_clear_pointer(&remote->server, annb_remote_free);
     }
     return WIFEXITED(status) ? WEXITSTATUS(status) : ANNB_SIGNAL_STATUS + WTERMSIG(status);
 }
@@ -117,7 +132,8 @@ bool annb_remote_check_memory(const annb_remote *remote, GError **error) {
 
 static bool report_death(annb_remote *remote, const char *command, GError **error) {
     /* The socket closes a moment before the worker's own status is there to be had. */
-    poll(&(struct pollfd){remote->lifeline, 0, 0}, 1, 2000);
+    bool is_direct = remote->child == remote->watch.keeper;
+    poll(&(struct pollfd){remote->lifeline, 0, 0}, 1, is_direct ? 2000 : 20000);
     int status = end(remote);
     int number = status - ANNB_SIGNAL_STATUS;
     if (number <= 0 || number >= NSIG) {
@@ -175,8 +191,55 @@ static bool await_reply(annb_remote *remote, const char *command, ann_value *rep
     return false;
 }
 
+annb_remote *annb_remote_start_within(const char *const *words, const char *place,
+                                      uint64_t memory_limit, double timeout, GError **error) {
+    g_autoptr(annb_remote) remote = start(words, memory_limit, CONTAINER_START_SECONDS, error);
+    annb_auto_value greeting = annb_value_null();
+    if (!remote || !await_reply(remote, "start", &greeting, NULL)) {
+        (void)(remote && annb_interrupt_check(error) &&
+               annb_point_fail(error, ANNB_STATUS_FAILED, "no worker started in %s:\n%s", place,
+                               g_strchomp(remote->tail->str)));
+        return NULL;
+    }
+    remote->watch.keeper = (pid_t)ann_integer(&greeting, "keeper");
+    if (annb_usage_proportional(remote->watch.keeper) == 0) {
+        (void)annb_point_fail(
+            error, ANNB_STATUS_FAILED,
+            "the worker in %s cannot be measured: it must run on this kernel, and as this user",
+            place);
+        return NULL;
+    }
+    remote->timeout = timeout;
+    annb_remote_restart_timer(remote);
+    return g_steal_pointer(&remote);
+}
+
+void annb_remote_attach_server(annb_remote *remote, annb_remote *server) {
+    remote->server = server;
+    remote->watch.server = &server->watch;
+    server->watch.server_alone = true;
+}
+
+/* The worker cannot reach the processes of another container. */
+static bool pin_server(const annb_remote *remote, const annb_cores *cores, GError **error) {
+    if (!remote->server || cores->server.count == 0) {
+        return true;
+    }
+    annb_auto_message pin = annb_message_command("pin");
+    annb_remote_restart_timer(remote->server);
+    bool pinned =
+        annb_remote_call(remote->server, &pin, &(annb_cores){.worker = cores->server}, NULL, error);
+    if (!pinned) {
+        g_prefix_error(error, "in the server's container, ");
+    }
+    return pinned;
+}
+
 bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cores *cores,
                       ann_value *reply, GError **error) {
+    if (!pin_server(remote, cores, error)) {
+        return false;
+    }
     annb_put_copy(&command->body, "cpus", &cores->worker);
     annb_put_copy(&command->body, "server_cpus", &cores->server);
     const char *name = ann_text(&command->body, "command");
@@ -187,6 +250,9 @@ bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cor
     }
     if (!await_reply(remote, name, &received, error)) {
         return false;
+    }
+    if (!remote->watch.worker) {
+        annb_watch_find_worker(&remote->watch);
     }
     if (!remote->watch.server_alone) {
         remote->watch.peak =

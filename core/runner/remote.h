@@ -9,8 +9,10 @@
 #include "runner/budget.h"
 #include "runner/watch.h"
 
-typedef struct {
+typedef struct annb_remote {
     annb_watch watch;
+    pid_t child;                /* The keeper, or the one that waits outside its container */
+    struct annb_remote *server; /* The worker in the server's own container, or NULL */
     int channel, lifeline, output;
     GString *tail; /* Of what the plugin printed */
     bool has_ended;
@@ -24,6 +26,11 @@ typedef struct {
 } annb_remote;
 
 annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **error);
+/* Starts one in a container, with the words of ANNB_ROLE_OUTSIDE. `place` is for messages. */
+annb_remote *annb_remote_start_within(const char *const *words, const char *place,
+                                      uint64_t memory_limit, double timeout, GError **error);
+/* Takes `server`. From then on it is pinned, watched and ended with `remote`. */
+void annb_remote_attach_server(annb_remote *remote, annb_remote *server);
 /* Returns when nothing of the worker is left. */
 void annb_remote_free(annb_remote *remote);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_remote, annb_remote_free)

@@ -15,6 +15,7 @@ static void free_algorithm(void *freed) {
     g_free(algorithm->skipped);
     annb_value_clear(&algorithm->profile_data);
     g_clear_pointer(&algorithm->plugin, annb_plugin_free);
+    g_clear_pointer(&algorithm->site, annb_site_free);
     g_free(algorithm);
 }
 
@@ -83,8 +84,27 @@ static ann_value plugin_view(const annb_definition *definition) {
     return view;
 }
 
-/* Leaves the plugin NULL, and says why, if the one that a definition names is not installed. */
-static bool describe(annb_algorithm *algorithm, const char *path, const ann_value *options,
+/* Only the plugin can tell whether it starts a server, or reaches for one over the network. */
+static annb_plugin *describe_at(annb_site *site, const ann_value *view, GError **error) {
+    g_autoptr(annb_plugin) plugin =
+        annb_plugin_describe_at(site, site->plugin_path, view, &site->settings->options, error);
+    if (!plugin || plugin->unavailable || !site->image.id) {
+        return g_steal_pointer(&plugin);
+    }
+    bool is_external = annb_plugin_can(plugin, "external_server");
+    if (is_external || !annb_plugin_can(plugin, "server")) {
+        annb_image_clear(&site->server_image);
+        g_clear_pointer(&site->missing, g_free);
+    }
+    if (is_external && !site->has_network) {
+        site->has_network = true;
+        return describe_at(site, view, error);
+    }
+    return g_steal_pointer(&plugin);
+}
+
+/* Leaves the plugin NULL, and says why, if it or its image is not installed. */
+static bool describe(annb_algorithm *algorithm, const char *path, const annb_settings *settings,
                      GError **error) {
     annb_auto_value view = plugin_view(algorithm->definition);
     g_autofree char *own_path = NULL;
@@ -98,13 +118,18 @@ static bool describe(annb_algorithm *algorithm, const char *path, const ann_valu
             return true;
         }
     }
-    algorithm->plugin = annb_plugin_describe(path ? path : own_path, &view, options, error);
-    if (algorithm->plugin && algorithm->plugin->unavailable) {
-        algorithm->skipped = g_strdup(algorithm->plugin->unavailable);
-        g_clear_pointer(&algorithm->plugin, annb_plugin_free);
-        return true;
+    annb_site *site = algorithm->site =
+        annb_site_new(settings, path ? path : own_path, &view, error);
+    bool lacks_image = site && site->missing && !site->image.id;
+    if (!site || (!lacks_image && !(algorithm->plugin = describe_at(site, &view, error)))) {
+        return false;
     }
-    return algorithm->plugin != NULL;
+    if (site->missing || algorithm->plugin->unavailable) {
+        algorithm->skipped =
+            g_strdup(site->missing ? site->missing : algorithm->plugin->unavailable);
+        g_clear_pointer(&algorithm->plugin, annb_plugin_free);
+    }
+    return true;
 }
 
 static void name_series(const annb_selection *self, annb_algorithm *algorithm, const char *path) {
@@ -158,7 +183,7 @@ static bool add(annb_selection *self, const annb_definition *definition, const c
     algorithm->definition = definition;
     if (definition && ann_integer(definition->entry, "disabled") && !self->settings->run_disabled) {
         algorithm->skipped = g_strdup("it is disabled; --run-disabled runs it");
-    } else if (!describe(algorithm, path, &self->settings->options, error)) {
+    } else if (!describe(algorithm, path, self->settings, error)) {
         return false;
     }
     if (!profiles && algorithm->plugin && annb_plugin_can(algorithm->plugin, "server")) {
@@ -246,7 +271,9 @@ static bool check_option(const annb_selection *self, const char *key, GError **e
 bool annb_selection_choose(annb_selection *selection, const annb_dataset *dataset, GError **error) {
     bool chosen = selection->definitions ? add_definitions(selection, dataset, error)
                                          : add_on_each_plugin(selection, NULL, error);
-    ANNB_EACH(option, &selection->settings->options) {
+    /* A task sees only a part of the selection whose options were checked. */
+    ANNB_EACH(option,
+              selection->settings->slurm.submission ? NULL : &selection->settings->options) {
         chosen = chosen && check_option(selection, option->key, error);
     }
     return chosen;

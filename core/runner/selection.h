@@ -3,6 +3,7 @@
 #define ANNB_RUNNER_SELECTION_H
 
 #include "config/definitions.h"
+#include "runner/launchers/site.h"
 #include "runner/plugin.h"
 #include "runner/settings.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     char *series;                      /* With the profile, and the plugin where that is unclear */
     const annb_definition *definition; /* NULL for a plugin's own sweep */
     annb_plugin *plugin;               /* NULL if it is disabled or not installed */
+    annb_site *site;                   /* Where that runs */
     char *skipped;                     /* Why none of its builds runs, or NULL */
     annb_profile profile;
     ann_value profile_data; /* Its part of the plugin's profiles.yml, or null */

@@ -64,8 +64,10 @@ const annb_cores *annb_session_pass_cores(const annb_session *session) {
 static bool start_worker(annb_session *session, GError **error) {
     const annb_settings *settings = session->bench->settings;
     end_worker(session);
+    annb_allowance allowance = {&session->budget.wide, session->budget.memory_limit,
+                                settings->timeout};
     annb_remote *remote = session->remote =
-        annb_remote_start(session->budget.memory_limit, settings->timeout, error);
+        annb_site_start(session->build->algorithm->plugin->site, &allowance, error);
     if (!remote) {
         return false;
     }

@@ -5,6 +5,23 @@
 #include "dataset/dataset.h"
 
 typedef struct {
+    const char *runtime;              /* NULL for plain processes */
+    const char *image, *server_image; /* NULL: the definition's */
+    char **options;                   /* For the runtime, or NULL */
+    bool network;
+} annb_container_settings;
+
+typedef struct {
+    bool is_used, detaches;
+    char **options;        /* For sbatch, or NULL */
+    uint64_t most_running; /* Tasks of an array at a time; 0 for no limit */
+    ann_value class;       /* The cluster, partition and constraint, which stand for the hardware */
+    uint64_t largest_array;
+    double longest_seconds;             /* That the partition allows a task */
+    const ann_value *submission, *task; /* In a task, as submission.h describes them; else NULL */
+} annb_slurm_settings;
+
+typedef struct {
     annb_dataset_request dataset;
     uint64_t k;
 
@@ -24,6 +41,8 @@ typedef struct {
     uint64_t threads, memory_limit; /* 0 for the defaults */
     double timeout;                 /* In seconds; infinite for none */
     bool batch, force, verbose;
+    annb_container_settings container;
+    annb_slurm_settings slurm;
 
     ann_value workloads; /* Their names */
     ann_value clients, selectivities, churns, rates;
@@ -31,12 +50,17 @@ typedef struct {
     double duration, p99_ms;
 
     const char *results;
-    const char *index_cache; /* A folder, or NULL */
+    const char *index_cache; /* An absolute path, or NULL */
     ann_value command_line;
 } annb_settings;
 
 static inline bool annb_settings_has_workload(const annb_settings *settings, const char *name) {
     return annb_value_contains(&settings->workloads, name);
+}
+
+/* Whether the measuring is left to other machines, of which this one tells nothing. */
+static inline bool annb_settings_submits(const annb_settings *settings) {
+    return settings->slurm.is_used && !settings->slurm.submission;
 }
 
 #endif

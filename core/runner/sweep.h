@@ -7,7 +7,7 @@
 /* Gets the truth and the vectors for every point that is still to be measured. */
 bool annb_sweep_prepare(annb_bench *bench, const GPtrArray *jobs, GError **error);
 
-/* Leaves each point's record in the plan. On an error, those that were finished are there. */
+/* A launcher's `run`, on this machine. */
 bool annb_sweep_run(const annb_bench *bench, GPtrArray *jobs, annb_store *store,
                     ann_value *manifest, GError **error);
 

@@ -9,6 +9,17 @@
 /* Looking takes at most one part in this many of the time. */
 enum { REST_FACTOR = 20 };
 
+static void keep_first(pid_t process, void *first) {
+    if (!*(pid_t *)first) {
+        *(pid_t *)first = process;
+    }
+}
+
+/* Orphans that a keeper adopts join its children behind the one that it forked. */
+void annb_watch_find_worker(annb_watch *watch) {
+    annb_process_visit_descendants(watch->keeper, keep_first, &watch->worker);
+}
+
 typedef struct {
     const annb_watch *watch;
     bool exact;
@@ -24,8 +35,8 @@ static void add_memory(pid_t process, void *context) {
 }
 
 static uint64_t sum(const annb_watch *watch, bool exact) {
-    memory_sum total = {watch, exact, 0};
-    annb_process_visit_descendants(watch->keeper, add_memory, &total);
+    memory_sum total = {watch->server && watch->server_alone ? watch->server : watch, exact, 0};
+    annb_process_visit_descendants(total.watch->keeper, add_memory, &total);
     return total.bytes;
 }
 
@@ -62,5 +73,5 @@ static void add_cpu(pid_t process, void *context) {
 double annb_watch_cpu_seconds(const annb_watch *watch, bool with_worker) {
     cpu_sum total = {with_worker ? 0 : watch->worker, annb_usage_cpu_seconds(watch->keeper, false)};
     annb_process_visit_descendants(watch->keeper, add_cpu, &total);
-    return total.seconds;
+    return total.seconds + (watch->server ? annb_watch_cpu_seconds(watch->server, false) : 0);
 }

@@ -6,14 +6,18 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-typedef struct {
+typedef struct annb_watch {
     pid_t keeper, worker;
+    const struct annb_watch *server; /* Of the container that the server has to itself, or NULL */
     bool server_alone; /* The worker is an engine's client, and its memory does not count */
     uint64_t limit, peak;
     uint64_t measured;       /* At the last exact look */
     uint64_t least_resident; /* Since that look */
     uint64_t next_look;
 } annb_watch;
+
+/* Sets `worker`, once that has answered. What it calls itself may be of another namespace. */
+void annb_watch_find_worker(annb_watch *watch);
 
 /* Proportional set size, without the dataset. */
 uint64_t annb_watch_measure(annb_watch *watch);

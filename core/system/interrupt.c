@@ -13,12 +13,12 @@
 static sigset_t stop_signals;
 static int event = -1;
 static atomic_bool is_deferred;
-static atomic_bool is_requested;
+static atomic_int requested_by;
 
 static void *await_signals(void *unused) {
     int number = 0;
     while (sigwait(&stop_signals, &number) == 0 && is_deferred &&
-           !atomic_exchange(&is_requested, true)) {
+           !atomic_exchange(&requested_by, number)) {
         eventfd_write(event, 1);
     }
     annb_console_clear_status();
@@ -52,8 +52,12 @@ int annb_interrupt_descriptor(void) {
     return event;
 }
 
+int annb_interrupt_signal(void) {
+    return requested_by;
+}
+
 bool annb_interrupt_check(GError **error) {
-    if (is_requested) {
+    if (requested_by) {
         annb_error_set(error, ANNB_INTERRUPTED,
                        "interrupted; a rerun without --force does the rest");
         return false;

@@ -12,6 +12,8 @@ void annb_interrupt_defer(bool deferred);
 
 /* Becomes readable when a stop is asked for. */
 int annb_interrupt_descriptor(void);
+/* The signal that asked for it, or 0. */
+int annb_interrupt_signal(void);
 /* False, with the error set, once a stop has been asked for. */
 bool annb_interrupt_check(GError **error);
 

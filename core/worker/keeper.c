@@ -2,7 +2,7 @@
 #include "worker/keeper.h"
 
 #include <errno.h>
-#include <ftw.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -10,22 +10,28 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/tree.h"
 #include "protocol/commands.h"
 #include "system/process.h"
 
 /* Long enough for a server that was told by its parent's death to free its shared memory. */
 static const double GRACE_SECONDS = 1;
 
-static char scratch_folder[PATH_MAX];
+enum { FAREWELL_SECONDS = 30 };
 
-static _Noreturn void give_up(const char *activity) {
-    fprintf(stderr, "annb-worker: cannot %s %s: %s\n", activity, scratch_folder, strerror(errno));
-    rmdir(scratch_folder);
+_Noreturn void annb_keeper_give_up(const char *activity, const char *object) {
+    dprintf(STDERR_FILENO, "annb-worker: cannot %s %s: %s\n", activity, object, strerror(errno));
     _exit(EXIT_FAILURE);
+}
+
+int annb_keeper_status(int wait_status) {
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : ANNB_SIGNAL_STATUS + WTERMSIG(wait_status);
 }
 
 /* Reaps the children that have ended. Returns whether any is left. */
@@ -33,8 +39,7 @@ static bool reap(pid_t worker, int *worker_status) {
     pid_t child = 0;
     for (int status; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (child == worker) {
-            *worker_status =
-                WIFEXITED(status) ? WEXITSTATUS(status) : ANNB_SIGNAL_STATUS + WTERMSIG(status);
+            *worker_status = annb_keeper_status(status);
         }
     }
     return child == 0;
@@ -53,12 +58,24 @@ static void kill_one(pid_t process, void *unused) {
     kill(process, SIGKILL);
 }
 
-static int remove_one(const char *path, const struct stat *file, int kind, struct FTW *position) {
-    remove(path);
-    return 0;
+static void run_quietly(char *const *words) {
+    pid_t child = fork();
+    if (child == 0) {
+        int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        dup2(nowhere, STDOUT_FILENO);
+        dup2(nowhere, STDERR_FILENO);
+        execvp(words[0], words);
+        _exit(EXIT_FAILURE);
+    }
+    for (uint64_t start = annb_clock_now(); child > 0 && waitpid(child, NULL, WNOHANG) == 0;) {
+        if (annb_clock_since(start) > FAREWELL_SECONDS) {
+            kill(child, SIGKILL);
+        }
+        poll(NULL, 0, 10);
+    }
 }
 
-static _Noreturn void keep(pid_t worker, const sigset_t *watched) {
+static _Noreturn void keep(pid_t worker, const sigset_t *watched, const annb_keeping *keeping) {
     close(ANNB_CHANNEL_DESCRIPTOR);
     int signals = signalfd(-1, watched, 0);
     int status = -1;
@@ -68,11 +85,14 @@ static _Noreturn void keep(pid_t worker, const sigset_t *watched) {
         kill(worker, SIGKILL);
     }
     for (uint64_t start = annb_clock_now(); reap(worker, &status); await(signals, -1, 20)) {
-        if (annb_clock_since(start) > GRACE_SECONDS) {
+        if (annb_clock_since(start) > keeping->grace_seconds) {
             annb_process_visit_descendants(getpid(), kill_one, NULL);
         }
     }
-    nftw(scratch_folder, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (keeping->farewell) {
+        run_quietly(keeping->farewell);
+    }
+    annb_tree_remove(keeping->folder);
     _exit(status);
 }
 
@@ -97,7 +117,8 @@ static void become_worker(pid_t keeper) {
     }
 }
 
-const char *annb_keeper_start(void) {
+/* Comes before there is a folder, so that no signal can leave one behind. */
+static sigset_t take_charge(void) {
     sigset_t watched;
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
@@ -107,21 +128,38 @@ const char *annb_keeper_start(void) {
     sigprocmask(SIG_BLOCK, &watched, NULL);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return watched;
+}
 
-    const char *temporary = getenv("TMPDIR");
-    snprintf(scratch_folder, sizeof scratch_folder, "%s/annb-XXXXXX",
-             temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(scratch_folder)) {
-        give_up("make the scratch folder");
-    }
+static void split(const sigset_t *watched, const annb_keeping *keeping) {
     pid_t keeper = getpid();
     pid_t worker = fork();
     if (worker < 0) {
-        give_up("fork a worker for");
+        rmdir(keeping->folder);
+        annb_keeper_give_up("fork", "a worker");
     }
     if (worker > 0) {
-        keep(worker, &watched);
+        keep(worker, watched, keeping);
     }
     become_worker(keeper);
-    return scratch_folder;
+}
+
+const char *annb_keeper_start(void) {
+    sigset_t watched = take_charge();
+    static char folder[PATH_MAX];
+    const char *temporary = getenv("TMPDIR");
+    snprintf(folder, sizeof folder, "%s/annb-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(folder)) {
+        annb_keeper_give_up("make the scratch folder", folder);
+    }
+    split(&watched, &(annb_keeping){folder, GRACE_SECONDS, NULL});
+    return folder;
+}
+
+void annb_keeper_start_with(const annb_keeping *keeping) {
+    sigset_t watched = take_charge();
+    if (mkdir(keeping->folder, S_IRWXU) != 0) {
+        annb_keeper_give_up("make the scratch folder", keeping->folder);
+    }
+    split(&watched, keeping);
 }

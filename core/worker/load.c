@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fenv.h>
-#include <unistd.h>
 
 #include "worker/worker.h"
 
@@ -152,7 +151,6 @@ static ann_status report(annb_worker *worker, const ann_description *description
     if (!description->name || !description->metrics || !description->elements) {
         return ann_fail(error, ANN_FAILED, "its description lacks a size, name, metric or element");
     }
-    annb_put_integer(reply, "process", getpid());
     annb_put_text(reply, "name", description->name);
     annb_put_text(reply, "version", description->version);
     annb_put_text(reply, "family", description->family);

@@ -3,9 +3,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "protocol/roles.h"
+#include "worker/agent.h"
 #include "worker/channel.h"
+#include "worker/door.h"
 #include "worker/keeper.h"
 #include "worker/worker.h"
+
+static ann_status do_nothing(annb_worker *worker, annb_message *command, ann_value *reply,
+                             ann_message *error) {
+    return ANN_OK;
+}
 
 static const struct {
     const char *name;
@@ -18,6 +26,7 @@ static const struct {
     {"destroy", annb_worker_destroy}, {"serve", annb_worker_serve},
     {"explain", annb_worker_explain}, {"guard", annb_worker_guard},
     {"heap", annb_worker_heap},       {"save", annb_worker_save},
+    {"admit", annb_agent_admit},      {"pin", do_nothing},
 };
 
 static ann_status dispatch(annb_worker *worker, annb_message *command, ann_value *reply,
@@ -54,12 +63,24 @@ static bool serve(annb_worker *worker) {
     return annb_channel_send(&reply);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    const char *role = argc > 2 ? argv[1] : "";
+    if (strcmp(role, ANNB_ROLE_RUN) == 0) {
+        return annb_agent_run(argv + 2);
+    }
+    bool is_inside = strcmp(role, ANNB_ROLE_INSIDE) == 0;
+    if (is_inside) {
+        annb_door_enter(argv[2]);
+    }
     if (fcntl(ANNB_CHANNEL_DESCRIPTOR, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(ANNB_LIFELINE_DESCRIPTOR, F_SETFD, FD_CLOEXEC) != 0) {
         fputs("annb-worker is started by annb-host; see annb-host --help\n", stderr);
         return 2;
     }
+    if (strcmp(role, ANNB_ROLE_OUTSIDE) == 0) {
+        annb_door_attend(argv + 2);
+    }
+    annb_agent_announce(is_inside ? argv[3] : NULL);
     static annb_worker worker;
     worker.scratch_folder = annb_keeper_start();
     /* So that the last lines before a crash reach the record. */

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/engine/place.h"
 #include "mariadb/mariadb.h"
 
 static bool accept_program(const char *program, const char *banner, engine_text *version) {
@@ -16,7 +17,7 @@ static bool accept_program(const char *program, const char *banner, engine_text 
 
 static void initialize(const char *program, engine_command *command) {
     engine_text script = engine_sibling(program, "../scripts/mariadb-install-db");
-    if (access(script.text, X_OK) != 0) {
+    if (!engine_place_can_execute(script.text)) {
         script = engine_sibling(program, "../bin/mariadb-install-db");
     }
     /* The script splits its base folder's path at spaces, so it gets a link with a plain name. */
@@ -46,7 +47,7 @@ static void serve(const ann_value *settings, engine_command *command) {
 
 const engine_recipe maria_recipe = {
     .program = "mariadbd",
-    .usual_folders = "{/usr/local/{mysql,mariadb}/bin,/usr/local/sbin,/usr/sbin}",
+    .usual_folders = "/usr/local/mysql/bin,/usr/local/mariadb/bin,/usr/local/sbin,/usr/sbin",
     .packages = "mariadb-server",
     .variables = {"MYSQL", "MARIADB"},
     .stop_signal = SIGKILL, /* One process, whose files are thrown away */

@@ -4,26 +4,25 @@
 #include <stdlib.h>
 #include <sys/shm.h>
 
+#include "common/engine/place.h"
 #include "pgvector/pgvector.h"
 
 enum { SEGMENT_LINE = 7 }; /* Of postmaster.pid */
 
 static bool read_extension_version(const char *control_file, char version[static 32]) {
-    FILE *file = fopen(control_file, "re");
-    bool found = false;
-    for (char line[256]; file && !found && fgets(line, sizeof line, file);) {
-        found = sscanf(line, "default_version = '%31[^']", version) == 1;
-    }
-    if (file) {
-        fclose(file);
-    }
-    return found;
+    engine_text content = {0};
+    engine_append(&content, "\n");
+    const char *line = engine_place_read(control_file, &content)
+                           ? strstr(content.text, "\ndefault_version")
+                           : NULL;
+    return line && sscanf(line, " default_version = '%31[^']", version) == 1;
 }
 
 static bool accept_program(const char *program, const char *banner, engine_text *version) {
-    char resolved[PATH_MAX];
+    engine_text resolved = {0};
     char server[32];
-    if (!realpath(program, resolved) || sscanf(banner, "%*s (PostgreSQL) %31s", server) != 1) {
+    if (!engine_place_resolve(program, &resolved) ||
+        sscanf(banner, "%*s (PostgreSQL) %31s", server) != 1) {
         return false;
     }
     char debian[64];
@@ -31,7 +30,7 @@ static bool accept_program(const char *program, const char *banner, engine_text 
              engine_release(server) / 100);
     const char *const layouts[] = {"../share", "../share/postgresql", debian};
     for (size_t i = 0; i < ANN_COUNT(layouts); i++) {
-        engine_text control_file = engine_sibling(resolved, layouts[i]);
+        engine_text control_file = engine_sibling(resolved.text, layouts[i]);
         engine_append(&control_file, "/extension/vector.control");
         char extension[32];
         if (read_extension_version(control_file.text, extension)) {
@@ -43,8 +42,9 @@ static bool accept_program(const char *program, const char *banner, engine_text 
 }
 
 static void initialize(const char *program, engine_command *command) {
-    char resolved[PATH_MAX];
-    engine_text initdb = engine_sibling(realpath(program, resolved) ? resolved : program, "initdb");
+    engine_text resolved = {0};
+    engine_text initdb = engine_sibling(
+        engine_place_resolve(program, &resolved) ? resolved.text : program, "initdb");
     engine_command_extend(command, (const char *[]){initdb.text, "--pgdata=data", "--username=annb",
                                                     "--auth=trust", "--no-locale",
                                                     "--encoding=UTF8", "--no-sync", NULL});
@@ -85,13 +85,16 @@ static void mark_segment(const engine_context *context) {
 }
 
 static ann_status furnish(engine_connection *connection, ann_message *error) {
-    mark_segment(connection->context);
+    /* In a container of its own, the segment goes with that, and its id means another's here. */
+    if (!engine_process_runner()) {
+        mark_segment(connection->context);
+    }
     return pgvector_run(connection, NULL, error, "CREATE EXTENSION vector");
 }
 
 const engine_recipe pgvector_recipe = {
     .program = "postgres",
-    .usual_folders = "{/usr/local/pgsql,/usr/pgsql-*,/usr/lib/postgresql/*}/bin",
+    .usual_folders = "/usr/local/pgsql/bin,/usr/pgsql-*/bin,/usr/lib/postgresql/*/bin",
     .packages = "postgresql-17-pgvector",
     .variables = {"PG"},
     .refuses_root = true,

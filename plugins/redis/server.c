@@ -25,7 +25,7 @@ static void serve(const ann_value *settings, engine_command *command) {
 
 const engine_recipe redis_recipe = {
     .program = "redis-server",
-    .usual_folders = "{/usr/local/bin,/usr/bin}",
+    .usual_folders = "/usr/local/bin,/usr/bin",
     .packages = "redis-server",
     .variables = {"REDIS"},
     .stop_signal = SIGKILL, /* One process, whose files are thrown away */

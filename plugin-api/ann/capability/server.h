@@ -2,7 +2,12 @@
  *
  * The host takes every process that descends from the worker for the server. It pins them to cores
  * apart from the clients', and measures their memory and CPU time without the worker's. When the
- * worker ends, however it ends, they have one second to go before they are killed. */
+ * worker ends, however it ends, they have one second to go before they are killed.
+ *
+ * If the environment has ANNB_SERVER_RUNNER, the server has a container of its own. The plugin then
+ * runs each of the server's programs, in `describe` too, as `$ANNB_SERVER_RUNNER --run PROGRAM
+ * ARGUMENT...`, which passes on the working folder, the output and the exit status, but no signal.
+ * The two containers share the scratch folder, at one path, and no network. */
 #ifndef ANN_CAPABILITY_SERVER_H
 #define ANN_CAPABILITY_SERVER_H
 

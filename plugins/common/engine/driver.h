@@ -37,7 +37,7 @@ typedef struct {
  * it by relative paths, so that no limit on a socket's path and no quoting rule can bite. */
 typedef struct {
     const char *program;
-    const char *usual_folders; /* A glob pattern, tried after PATH */
+    const char *usual_folders; /* Glob patterns with commas between them, tried after PATH */
     const char *packages;      /* Debian 13's */
     const char *variables[3];  /* Prefixes of what must not reach the server or our connections */
     bool refuses_root;

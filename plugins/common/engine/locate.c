@@ -3,39 +3,26 @@
 
 #include <glob.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "common/engine/place.h"
 #include "common/extras.h"
-
-static bool read_banner(const char *program, engine_text *banner) {
-    engine_launch launch = {.folder = -1, .log = engine_log_open(), .stop_signal = SIGKILL};
-    if (launch.log < 0) {
-        return false;
-    }
-    engine_command command = {0};
-    engine_command_extend(&command, (const char *[]){program, "--version", NULL});
-    bool answered = engine_process_finish(engine_process_start(&launch, &command));
-    engine_log_tail(launch.log, sizeof banner->text, banner);
-    close(launch.log);
-    return answered;
-}
 
 static bool try_folder(const engine_recipe *recipe, const char *folder, size_t length,
                        engine_program *found) {
-    char resolved[PATH_MAX];
     engine_text given = {0};
     engine_append(&given, "%.*s", (int)length, folder);
-    if (!realpath(given.text, resolved)) {
+    *found = (engine_program){0};
+    if (!engine_place_resolve(given.text, &found->path)) {
         return false;
     }
     /* A link to the program stays one: redis-server is a link, and acts on its name. */
-    *found = (engine_program){0};
-    engine_append(&found->path, "%s/%s", resolved, recipe->program);
+    engine_append(&found->path, "/%s", recipe->program);
+    const char *program = found->path.text;
     engine_text banner = {0};
-    return access(found->path.text, X_OK) == 0 && read_banner(found->path.text, &banner) &&
-           recipe->accept(found->path.text, banner.text, &found->version);
+    return engine_place_can_execute(program) &&
+           engine_place_ask((const char *[]){program, "--version", NULL}, &banner) &&
+           recipe->accept(program, banner.text, &found->version);
 }
 
 static bool try_installed(const engine_driver *driver, engine_program *found) {
@@ -50,8 +37,8 @@ static bool try_installed(const engine_driver *driver, engine_program *found) {
     return try_folder(driver->recipe, folder.text, folder.length, found);
 }
 
-static bool try_path(const engine_recipe *recipe, engine_program *found) {
-    for (const char *entry = getenv("PATH"); entry && *entry; entry += *entry == ':') {
+static bool try_path(const engine_recipe *recipe, const char *path, engine_program *found) {
+    for (const char *entry = path; entry && *entry; entry += *entry == ':') {
         size_t length = strcspn(entry, ":");
         /* A relative entry would run whatever lies in the current directory. */
         if (*entry == '/' && try_folder(recipe, entry, length, found)) {
@@ -64,7 +51,9 @@ static bool try_path(const engine_recipe *recipe, engine_program *found) {
 
 static bool try_usual_folders(const engine_recipe *recipe, engine_program *found) {
     glob_t folders = {0};
-    glob(recipe->usual_folders, GLOB_BRACE, NULL, &folders);
+    engine_text patterns = {0};
+    engine_append(&patterns, "{%s}", recipe->usual_folders);
+    glob(patterns.text, GLOB_BRACE, NULL, &folders);
     bool accepted = false;
     /* Backwards, so that the newest of several versions comes first. */
     for (size_t i = folders.gl_pathc; i > 0 && !accepted; i--) {
@@ -75,9 +64,25 @@ static bool try_usual_folders(const engine_recipe *recipe, engine_program *found
     return accepted;
 }
 
+/* The image's own shell knows its PATH, and can expand the patterns. */
+static bool try_image(const engine_recipe *recipe, engine_program *found) {
+    static const char script[] =
+        "IFS=,; for each in $0; do usual=$each:$usual; done; echo \"$PATH:$usual\"";
+    engine_text path = {0};
+    return engine_place_ask((const char *[]){"/bin/sh", "-c", script, recipe->usual_folders, NULL},
+                            &path) &&
+           try_path(recipe, path.text, found);
+}
+
 ann_status engine_locate(const engine_driver *driver, engine_program *found, ann_message *error) {
     const engine_recipe *recipe = driver->recipe;
-    if (try_installed(driver, found) || try_path(recipe, found) ||
+    if (engine_process_runner()) {
+        return try_image(recipe, found)
+                   ? ANN_OK
+                   : ann_fail(error, ANN_UNSUPPORTED,
+                              "the server's image has no %s with vector search", recipe->program);
+    }
+    if (try_installed(driver, found) || try_path(recipe, getenv("PATH"), found) ||
         try_usual_folders(recipe, found)) {
         return ANN_OK;
     }

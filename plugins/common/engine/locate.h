@@ -1,4 +1,4 @@
-/* Finds a server's program on this machine. */
+/* Finds a server's program on this machine, or in the server's own container. */
 #ifndef COMMON_ENGINE_LOCATE_H
 #define COMMON_ENGINE_LOCATE_H
 

@@ -25,11 +25,24 @@ static bool keep_only(unsigned capability) {
            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) == 0;
 }
 
+const char *const engine_drop_root_words[] = {"setpriv",
+                                              "--reuid=65534",
+                                              "--regid=65534",
+                                              "--clear-groups",
+                                              "--securebits=+no_setuid_fixup",
+                                              "--inh-caps=+dac_override",
+                                              "--ambient-caps=+dac_override",
+                                              "--pdeathsig=keep",
+                                              NULL};
+
+bool engine_give_folder(void) {
+    return chown(".", NOBODY, NOBODY) == 0;
+}
+
 bool engine_drop_root(void) {
     /* Without this bit, the change of user clears capabilities, and access() ignores them. */
-    return prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 &&
-           chown(".", NOBODY, NOBODY) == 0 && setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 &&
-           setuid(NOBODY) == 0 &&
+    return prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 && engine_give_folder() &&
+           setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0 &&
            /* Containers often have only the second, which is the wider. */
            (keep_only(CAP_DAC_READ_SEARCH) || keep_only(CAP_DAC_OVERRIDE)) &&
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;

@@ -8,4 +8,9 @@
  * Sets errno on failure. */
 bool engine_drop_root(void);
 
+/* The same in two parts, for a command that runs in a container: the change of the working folder's
+ * owner, and words to put before the command. They end with NULL. */
+bool engine_give_folder(void);
+extern const char *const engine_drop_root_words[];
+
 #endif

@@ -35,6 +35,22 @@ void engine_command_extend(engine_command *command, const char *const *words) {
     }
 }
 
+const char *engine_process_runner(void) {
+    return getenv("ANNB_SERVER_RUNNER");
+}
+
+/* The runner stays what it is, so the command itself has to give up root. */
+static void send_through_runner(const engine_launch *launch, engine_command *command) {
+    engine_command sent = {.incomplete = command->incomplete};
+    engine_command_extend(&sent, (const char *[]){engine_process_runner(), "--run", NULL});
+    if (launch->drop_root && geteuid() == 0) {
+        engine_command_extend(&sent, engine_drop_root_words);
+    }
+    sent.incomplete |= argz_append(&sent.words, &sent.length, command->words, command->length) != 0;
+    free(command->words);
+    *command = sent;
+}
+
 static _Noreturn void give_up(const char *activity, const char *program) {
     dprintf(STDERR_FILENO, "cannot %s %s: %s\n", activity, program, strerror(errno));
     _exit(EXIT_FAILURE);
@@ -52,7 +68,8 @@ static _Noreturn void become(const engine_launch *launch, char *const *words, pi
     signal(SIGPIPE, SIG_DFL);
     /* A shell ignores SIGQUIT in background jobs, and that is inherited. */
     signal(launch->stop_signal, SIG_DFL);
-    if (launch->drop_root && geteuid() == 0 && !engine_drop_root()) {
+    if (launch->drop_root && geteuid() == 0 &&
+        !(engine_process_runner() ? engine_give_folder() : engine_drop_root())) {
         give_up("give up root for", words[0]);
     }
     /* Only now, since a change of user clears it. */
@@ -64,6 +81,9 @@ static _Noreturn void become(const engine_launch *launch, char *const *words, pi
 }
 
 pid_t engine_process_start(const engine_launch *launch, engine_command *command) {
+    if (engine_process_runner()) {
+        send_through_runner(launch, command);
+    }
     char **words = (char **)calloc(argz_count(command->words, command->length) + 1, sizeof *words);
     pid_t parent = getpid();
     pid_t child = -1;

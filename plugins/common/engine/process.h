@@ -27,8 +27,12 @@ typedef struct {
     bool drop_root;
 } engine_launch;
 
-/* Frees the command. Gives -1, with errno set, on failure. A child that cannot execute the command
- * says why in the log. The calling thread must outlive the child. */
+/* The program through which commands reach a server's own container, or NULL if it has none. */
+const char *engine_process_runner(void);
+
+/* Runs it where the server is. Frees the command. Gives -1, with errno set, on failure. A child
+ * that cannot execute the command says why in the log. The calling thread must outlive the child.
+ */
 pid_t engine_process_start(const engine_launch *launch, engine_command *command);
 /* Waits for the end, and tells whether it was a success. */
 bool engine_process_finish(pid_t process);

@@ -1,0 +1,31 @@
+/* The ways to get work done: in a process, in a container, or in a Slurm job. */
+#ifndef ANNB_RUNNER_LAUNCHERS_LAUNCHER_H
+#define ANNB_RUNNER_LAUNCHERS_LAUNCHER_H
+
+#include "runner/launchers/site.h"
+#include "runner/plan.h"
+
+typedef struct annb_launcher {
+    /* Fills in where one plugin's workers will run. `definition` is as the plugin gets it. */
+    bool (*locate)(annb_site *site, const ann_value *definition, GError **error);
+    /* Starts one worker there. */
+    annb_remote *(*start)(const annb_site *site, const annb_allowance *allowance, GError **error);
+    /* Does what must come before any measuring, such as finding the truth. */
+    bool (*prepare)(annb_bench *bench, const GPtrArray *jobs, GError **error);
+    /* Leaves each point's record in the plan. On an error, those that were finished are there. */
+    bool (*run)(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann_value *manifest,
+                GError **error);
+} annb_launcher;
+
+extern const annb_launcher annb_launcher_process, annb_launcher_container, annb_launcher_slurm;
+
+/* The one that starts workers on this machine. */
+static inline const annb_launcher *annb_launcher_here(const annb_settings *settings) {
+    return settings->container.runtime ? &annb_launcher_container : &annb_launcher_process;
+}
+
+static inline const annb_launcher *annb_launcher_of(const annb_settings *settings) {
+    return annb_settings_submits(settings) ? &annb_launcher_slurm : annb_launcher_here(settings);
+}
+
+#endif

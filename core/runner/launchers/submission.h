@@ -1,0 +1,50 @@
+/* What one command gave to Slurm, in RESULTS/slurm/ID: the script, the tasks, and their logs.
+ *
+ * `tasks.json` never changes. `open.json` lists the tasks whose outcome no host has yet recorded.
+ */
+#ifndef ANNB_RUNNER_LAUNCHERS_SUBMISSION_H
+#define ANNB_RUNNER_LAUNCHERS_SUBMISSION_H
+
+#include "runner/launchers/cluster.h"
+#include "runner/plan.h"
+
+typedef struct {
+    char *folder; /* Absolute. Its name is the id */
+    /* `id`, `command_line`, `class`, `memory_limit` and `tasks`. A task has the `definition` and
+     * the `build` among that one's that it measures, its job's `key`, and the number of the first
+     * task of its `array`. */
+    ann_value content;
+    ann_value open; /* A list of task numbers */
+} annb_submission;
+
+/* An empty one, under the manifest's id. Nothing is written yet. */
+annb_submission *annb_submission_new(const annb_settings *settings, const ann_value *manifest);
+/* Gives the task's number. */
+uint64_t annb_submission_add(annb_submission *submission, const annb_job *job, uint64_t array);
+bool annb_submission_save(const annb_submission *submission, const annb_settings *settings,
+                          GError **error);
+/* Gives tasks from `first` on to sbatch. It fills in all of `job` but the count and resources. */
+bool annb_submission_send(const annb_submission *submission, const annb_settings *settings,
+                          uint64_t first, annb_array_job job, GError **error);
+
+/* An array of those in the results folder that have open tasks. */
+GPtrArray *annb_submission_list_open(const annb_settings *settings);
+/* Takes the tasks that a table holds, as numbers plus one, off the open ones. */
+bool annb_submission_close(annb_submission *submission, GHashTable *numbers, GError **error);
+
+/* How the queue will know a task. */
+annb_queued annb_submission_queued(const annb_submission *submission, uint64_t number);
+char *annb_submission_log(const annb_submission *submission, uint64_t number);
+
+/* In a task: reads the submission that a path FOLDER/NUMBER names, and makes the settings those of
+ * that task. They point into it. */
+annb_submission *annb_submission_join(const char *path, annb_settings *settings, GError **error);
+
+/* Whether this node plans the very job that was submitted, and has the cores for it. */
+bool annb_submission_check_task(const annb_settings *settings, const GPtrArray *jobs,
+                                GError **error);
+
+void annb_submission_free(annb_submission *submission);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_submission, annb_submission_free)
+
+#endif
