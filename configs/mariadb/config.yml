@@ -2,6 +2,7 @@ float:
   any:
   - name: mariadb
     plugin: mariadb
+    server_image: mariadb:11.8.3-noble
     disabled: false
     run_groups:
       graph:

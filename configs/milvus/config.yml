@@ -18,6 +18,7 @@ float:
   - name: milvus
     module: milvus
     constructor: MilvusServer
+    network: true
     family: hnsw
     effort: ef
     base_args: ['@metric']

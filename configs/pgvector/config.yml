@@ -4,6 +4,7 @@ float:
   - &hnsw
     name: pgvector
     plugin: pgvector
+    server_image: pgvector/pgvector:0.8.1-pg18-trixie
     disabled: false
     run_groups:
       graph:
@@ -11,6 +12,7 @@ float:
         query_args: {ef: [10, 20, 40, 80, 160, 320]}
   - name: pgvector-iterative
     plugin: pgvector
+    server_image: pgvector/pgvector:0.8.1-pg18-trixie
     disabled: false
     run_groups:
       graph:
@@ -18,6 +20,7 @@ float:
         query_args: {ef: [10, 20, 40, 80, 160, 320], iterative_scan: strict_order}
   - name: pgvector-ivfflat
     plugin: pgvector
+    server_image: pgvector/pgvector:0.8.1-pg18-trixie
     family: ivf
     disabled: false
     run_groups:

@@ -2,6 +2,7 @@ float:
   any:
   - name: redis
     plugin: redis
+    server_image: redis:8.6.1-trixie
     disabled: false
     run_groups:
       graph:
