@@ -2,6 +2,8 @@
 #include "common/arena.h"
 
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -46,4 +48,9 @@ void arena_free(arena *self) {
         munmap(self->data, self->bytes);
     }
     *self = (arena){0};
+}
+
+void *lines_allocate(size_t count, size_t bytes) {
+    void *memory = aligned_alloc(CACHE_LINE, whole_lines(count * bytes));
+    return memory ? memset(memory, 0, whole_lines(count * bytes)) : NULL;
 }

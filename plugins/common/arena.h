@@ -17,6 +17,9 @@ typedef struct {
 bool arena_reserve(arena *self, size_t bytes);
 void arena_free(arena *self);
 
+/* Zeroed memory for `free`, aligned to a cache line; or NULL. */
+void *lines_allocate(size_t count, size_t bytes);
+
 static inline size_t whole_lines(size_t bytes) {
     return (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 }

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* From the top: 32 bits of distance, 31 of row, and one that a beam uses as a mark. */
@@ -29,6 +30,15 @@ static inline float candidate_distance(candidate self) {
 
 static inline uint32_t candidate_row(candidate self) {
     return (uint32_t)self >> 1;
+}
+
+static inline int candidate_compare(const void *left, const void *right) {
+    candidate a = *(const candidate *)left, b = *(const candidate *)right;
+    return (a > b) - (a < b);
+}
+
+static inline void candidates_sort(candidate *items, size_t count) {
+    qsort(items, count, sizeof *items, candidate_compare);
 }
 
 /* The nearest comes out first. The owner provides room for all that it pushes. */

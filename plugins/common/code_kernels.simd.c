@@ -1,7 +1,7 @@
 /* One loop over groups of rows, around the steps that each instruction set does its own way. */
 #include "common/code_kernels.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#include "common/vector.h"
 
 typedef enum { SIGNED_PRODUCT, UNSIGNED_PRODUCT, DIFFERING_BITS } operation;
 
@@ -142,6 +142,15 @@ INLINE void finish(sums a, sums b, sums c, sums d, int32_t *results) {
 INLINE void compare(operation kind, const uint8_t *query, const uint8_t *codes, size_t stride,
                     const uint32_t *rows, size_t count, int32_t *results) {
     sums initial = start(kind, query, stride);
+    if (count == 1) {
+        const uint8_t *row = codes + rows[0] * stride;
+        sums sum = initial;
+        for (size_t offset = 0; offset < stride; offset += STEP) {
+            sum = step(kind, sum, query + offset, row + offset);
+        }
+        finish(sum, sum, sum, sum, results);
+        return;
+    }
     for (size_t first = 0; first < count; first += CODE_GROUP) {
         const uint8_t *group[CODE_GROUP];
         for (size_t i = 0; i < CODE_GROUP; i++) {

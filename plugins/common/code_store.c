@@ -3,7 +3,12 @@
 
 #include <math.h>
 
-enum { SCORE_BATCH = 64 };
+#include "common/parallel.h"
+
+enum { SCORE_BATCH = 64, ROWS_PER_CHUNK = 1024 };
+enum { EXACT_DIMENSIONS = 1024 }; /* Sums of so many products of bytes fit in a float */
+/* A correction spans one step of a code. The one value that is left over marks a void row. */
+enum { CORRECTION_STEPS = 2 * INT8_MAX, VOID_MARK = 0x80 };
 
 /* Standard deviations in a margin. Two rows are compared with a margin each. */
 #define DEVIATIONS 2.5F
@@ -32,7 +37,8 @@ static size_t point_bytes(const quantizer *shape) {
 
 bool code_store_reserve(code_store *self, size_t capacity) {
     const quantizer *shape = &self->quantizer;
-    if (!arena_reserve(&self->points, capacity * point_bytes(shape)) ||
+    size_t point_count = self->corrections.data ? 0 : capacity;
+    if (!arena_reserve(&self->points, point_count * point_bytes(shape)) ||
         !arena_reserve(&self->codes, capacity * shape->code_stride)) {
         return false;
     }
@@ -52,15 +58,20 @@ void code_store_free(code_store *self) {
     quantizer_free(&self->quantizer);
     arena_free(&self->codes);
     arena_free(&self->points);
+    arena_free(&self->corrections);
     arena_free(&self->spare_factors);
 }
 
 size_t code_store_row_bytes(const code_store *self) {
     const quantizer *shape = &self->quantizer;
-    return shape->code_stride + spare_bytes(shape) + (self->has_points ? point_bytes(shape) : 0);
+    size_t finer = self->has_points         ? point_bytes(shape)
+                   : self->corrections.data ? shape->code_stride
+                                            : 0;
+    return shape->code_stride + spare_bytes(shape) + finer;
 }
 
 bool probe_allocate(probe *self, const code_store *store) {
+    self->is_product = store->quantizer.metric == ANN_IP;
     return encoding_allocate(&self->vector, &store->quantizer) &&
            encoding_allocate(&self->scratch, &store->quantizer);
 }
@@ -82,13 +93,69 @@ static inline float *stored_point(const code_store *self, uint32_t row) {
     return (float *)self->points.data + row * self->quantizer.point_length;
 }
 
+static inline uint8_t *correction_of(const code_store *self, uint32_t row) {
+    return (uint8_t *)self->corrections.data + row * self->quantizer.code_stride;
+}
+
 /* The stored point, or `buffer` with the point restored in it. */
 static const float *point_of(const code_store *self, uint32_t row, float *buffer) {
-    if (!quantizer_is_exact(&self->quantizer, *factors_of(self, row))) {
+    const quantizer *shape = &self->quantizer;
+    code_factors factors = *factors_of(self, row);
+    if (self->corrections.data) {
+        const uint8_t *correction = correction_of(self, row);
+        shape->floats->restore_corrected(code_of(self, row), factors.scale, correction,
+                                         factors.scale / CORRECTION_STEPS, shape->centre,
+                                         shape->dimension, buffer);
+        if (quantizer_can_lift(shape)) {
+            buffer[shape->dimension] = correction[0] == VOID_MARK;
+        }
+        return buffer;
+    }
+    if (!quantizer_is_exact(shape, factors)) {
         return stored_point(self, row);
     }
-    quantizer_restore(&self->quantizer, code_of(self, row), factors_of(self, row)->scale, buffer);
+    quantizer_restore(shape, code_of(self, row), factors.scale, buffer);
     return buffer;
+}
+
+typedef struct {
+    const code_store *store;
+    float *buffers; /* A point for each thread */
+} shrinking;
+
+static void correct_rows(void *context, size_t begin, size_t end, unsigned thread) {
+    const shrinking *work = context;
+    const code_store *self = work->store;
+    const quantizer *shape = &self->quantizer;
+    float *rough = work->buffers + thread * shape->point_length;
+    for (uint32_t row = begin; row < end; row++) {
+        float *point = stored_point(self, row), scale = factors_of(self, row)->scale;
+        /* Far from zero, a restored point would be rounded by more than a correction spans. */
+        shape->floats->add_scaled(shape->centre, -1, shape->dimension, point);
+        memset(rough, 0, shape->dimension * sizeof *rough);
+        shape->floats->add_code(code_of(self, row), scale, shape->dimension, rough);
+        shape->floats->quantize(point, rough, CORRECTION_STEPS / scale, shape->dimension,
+                                correction_of(self, row));
+        if (quantizer_is_void(shape, point)) {
+            correction_of(self, row)[0] = VOID_MARK;
+        }
+    }
+}
+
+bool code_store_shrink(code_store *self, size_t row_count, unsigned threads) {
+    if (self->quantizer.holds_bytes || !self->has_points) {
+        return true;
+    }
+    shrinking work = {self, malloc(threads * point_bytes(&self->quantizer))};
+    bool has_memory =
+        work.buffers && arena_reserve(&self->corrections, row_count * self->quantizer.code_stride);
+    if (has_memory) {
+        parallel_for(threads, row_count, ROWS_PER_CHUNK, correct_rows, &work);
+        arena_free(&self->points);
+        self->has_points = false;
+    }
+    free(work.buffers);
+    return has_memory;
 }
 
 void code_store_put(code_store *self, uint32_t row, const void *vector, probe *from) {
@@ -104,6 +171,12 @@ void code_store_put(code_store *self, uint32_t row, const void *vector, probe *f
             self->has_points = true;
         }
     }
+}
+
+void code_store_get(const code_store *self, uint32_t row, float *vector, probe *scratch) {
+    memcpy(vector, point_of(self, row, scratch->scratch.point),
+           self->quantizer.dimension * sizeof *vector);
+    quantizer_make_row(&self->quantizer, vector);
 }
 
 bool code_store_equal(const code_store *self, uint32_t left, uint32_t right, probe *scratch) {
@@ -134,6 +207,7 @@ uint32_t probe_hash(const probe *self, const code_store *store) {
 void probe_set_precision(probe *self, const code_store *store, bool is_precise) {
     const quantizer *shape = &store->quantizer;
     self->is_precise = is_precise || (point_bytes(shape) == CACHE_LINE && !shape->holds_bytes);
+    self->is_product = shape->metric == ANN_IP;
 }
 
 void probe_set_query(probe *self, const code_store *store, const void *vector) {
@@ -141,11 +215,17 @@ void probe_set_query(probe *self, const code_store *store, const void *vector) {
     probe_set_precision(self, store, false);
 }
 
+void probe_set_start(probe *self, const code_store *store, uint32_t row) {
+    memcpy(self->vector.code, code_of(store, row), store->quantizer.code_bytes);
+    self->vector.factors = *factors_of(store, row);
+    self->is_precise = false;
+    self->is_product = false;
+}
+
 void probe_set_row(probe *self, const code_store *store, uint32_t row, bool is_precise) {
     const quantizer *shape = &store->quantizer;
     encoding *vector = &self->vector;
-    memcpy(vector->code, code_of(store, row), shape->code_bytes);
-    vector->factors = *factors_of(store, row);
+    probe_set_start(self, store, row);
     probe_set_precision(self, store, is_precise);
     if (self->is_precise) {
         memmove(vector->point, point_of(store, row, vector->point),
@@ -160,11 +240,16 @@ void code_store_prefetch(const code_store *self, const probe *from, const uint32
                          size_t count) {
     const quantizer *shape = &self->quantizer;
     bool of_points = from->is_precise && shape->element == ANN_F32 && !shape->holds_bytes;
+    bool of_corrections = of_points && self->corrections.data;
+    of_points = of_points && !of_corrections;
     const char *base = of_points ? self->points.data : self->codes.data;
     size_t stride = of_points ? point_bytes(shape) : shape->code_stride;
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(factors_of(self, rows[i]));
         prefetch_lines(base + rows[i] * stride, stride);
+    }
+    for (size_t i = 0; of_corrections && i < count; i++) {
+        prefetch_lines(correction_of(self, rows[i]), stride);
     }
 }
 
@@ -172,7 +257,7 @@ static float measure(const code_store *self, probe *from, uint32_t row) {
     const float_kernels *floats = self->quantizer.floats;
     size_t length = self->quantizer.point_length;
     const float *point = point_of(self, row, from->scratch.point);
-    if (self->quantizer.metric == ANN_IP) {
+    if (from->is_product) {
         return -floats->product(from->vector.point, point, length);
     }
     return floats->squared_distance(from->vector.point, point, length);
@@ -181,17 +266,17 @@ static float measure(const code_store *self, probe *from, uint32_t row) {
 static inline float estimate(bool is_product, code_factors from, code_factors to,
                              int32_t code_product) {
     float product = from.scale * to.scale * (float)code_product;
-    return is_product ? -product : from.square + to.square - 2 * product;
+    return is_product ? -product : (from.square - product) + (to.square - product);
 }
 
-static size_t score_codes(const code_store *self, const encoding *from, const uint32_t *rows,
+static size_t score_codes(const code_store *self, const probe *from, const uint32_t *rows,
                           size_t count, candidate bound, candidate *restrict results) {
     const quantizer *shape = &self->quantizer;
     int32_t products[SCORE_BATCH];
-    shape->compare(from->code, self->codes.data, shape->code_stride, rows, count, products);
+    shape->compare(from->vector.code, self->codes.data, shape->code_stride, rows, count, products);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        float distance = has_factors(shape) ? estimate(shape->metric == ANN_IP, from->factors,
+        float distance = has_factors(shape) ? estimate(from->is_product, from->vector.factors,
                                                        *factors_of(self, rows[i]), products[i])
                                             : (float)products[i];
         results[kept] = candidate_make(distance, rows[i]);
@@ -213,9 +298,16 @@ size_t code_store_score(const code_store *self, probe *from, const uint32_t *row
     }
     for (size_t first = 0; first < count; first += SCORE_BATCH) {
         size_t batch = count - first < SCORE_BATCH ? count - first : SCORE_BATCH;
-        kept += score_codes(self, &from->vector, rows + first, batch, bound, results + kept);
+        kept += score_codes(self, from, rows + first, batch, bound, results + kept);
     }
     return kept;
+}
+
+bool code_store_is_exact(const code_store *self, const probe *from) {
+    const quantizer *shape = &self->quantizer;
+    return !has_factors(shape) ||
+           (shape->holds_bytes && !self->has_points && shape->dimension <= EXACT_DIMENSIONS &&
+            quantizer_is_exact(shape, from->vector.factors));
 }
 
 /* Of the error in one coordinate, which is spread evenly over a step of the code. */
@@ -230,7 +322,7 @@ float code_store_margin(const code_store *self, const probe *from, candidate sco
     }
     code_factors near = from->vector.factors;
     code_factors far = *factors_of(self, candidate_row(scored));
-    if (shape->metric == ANN_IP) {
+    if (from->is_product) {
         float both = variance(shape, near) * far.square + variance(shape, far) * near.square;
         return DEVIATIONS * sqrtf(both) + ROUNDING * sqrtf(near.square * far.square);
     }

@@ -15,6 +15,7 @@ typedef struct {
     quantizer quantizer;
     arena codes;
     arena points;        /* Untouched where the code is exact */
+    arena corrections;   /* Eight more bits for each code, once they have replaced the points */
     arena spare_factors; /* Used when the padding of a code has no room for them */
     char *factors;
     size_t factor_stride;
@@ -26,6 +27,7 @@ typedef struct {
     encoding vector;
     encoding scratch;
     bool is_precise; /* Measure between points, not codes */
+    bool is_product;
     uint64_t distance_count;
 } probe;
 
@@ -38,8 +40,14 @@ void probe_free(probe *self);
 
 size_t code_store_row_bytes(const code_store *self);
 
+/* Replaces the points of the first rows, which are all that it will hold, with corrections of a
+ * quarter their size. They leave 1/254 of a code's error. Returns false if memory is short. */
+bool code_store_shrink(code_store *self, size_t row_count, unsigned threads);
+
 /* Threads may put different rows at once. The probe is left at the row. */
 void code_store_put(code_store *self, uint32_t row, const void *vector, probe *from);
+/* Of a store of floats: writes a vector that gives the same point. It changes the probe. */
+void code_store_get(const code_store *self, uint32_t row, float *vector, probe *scratch);
 bool code_store_equal(const code_store *self, uint32_t left, uint32_t right, probe *scratch);
 /* Of a probe that was just left at a row. Equal rows have equal hashes. */
 uint32_t probe_hash(const probe *self, const code_store *store);
@@ -49,6 +57,8 @@ void probe_set_query(probe *self, const code_store *store, const void *vector);
 void probe_set_precision(probe *self, const code_store *store, bool is_precise);
 /* For ip it takes the row's direction alone, so that distances from different rows compare. */
 void probe_set_row(probe *self, const code_store *store, uint32_t row, bool is_precise);
+/* The same without that exception, and on codes: it measures squared distances under any metric. */
+void probe_set_start(probe *self, const code_store *store, uint32_t row);
 
 void code_store_prefetch(const code_store *self, const probe *from, const uint32_t *rows,
                          size_t count);
@@ -58,6 +68,8 @@ void code_store_prefetch(const code_store *self, const probe *from, const uint32
 size_t code_store_score(const code_store *self, probe *from, const uint32_t *rows, size_t count,
                         candidate bound, candidate *results);
 
+/* Whether this probe's distances to codes are those to points. */
+bool code_store_is_exact(const code_store *self, const probe *from);
 /* How far the distance of a candidate that this probe scored may plausibly be off. */
 float code_store_margin(const code_store *self, const probe *from, candidate scored);
 

@@ -2,10 +2,14 @@
 #ifndef COMMON_FLOAT_KERNELS_H
 #define COMMON_FLOAT_KERNELS_H
 
+#include <math.h>
+
 #include "common/isa.h"
 
 /* Thousands of its squares still add up to a finite float. */
 #define FLOAT_LIMIT 0x1p50F
+/* Its reciprocal is finite. */
+#define SMALLEST_SCALE 0x1p-100F
 
 typedef struct {
     /* For these two, `count` is a multiple of 16. */
@@ -24,8 +28,30 @@ typedef struct {
     /* code * scale + centre. */
     void (*restore)(const uint8_t *code, bool is_signed, float scale, const float *centre,
                     size_t count, float *values);
+    /* code * scale + correction * step + centre, for signed bytes. */
+    void (*restore_corrected)(const uint8_t *code, float scale, const uint8_t *correction,
+                              float step, const float *centre, size_t count, float *values);
+    /* values += code * scale, for a signed code. */
+    void (*add_code)(const uint8_t *code, float scale, size_t count, float *values);
+    /* The place of the least of costs - gains. `count` is a multiple of 16. */
+    size_t (*find_cheapest)(const float *costs, const float *gains, size_t count);
+    /* sums * factor * scales. */
+    void (*scale_sums)(const int32_t *sums, float factor, const float *scales, size_t count,
+                       float *results);
+    /* totals += values * factor. */
+    void (*add_scaled)(const float *values, float factor, size_t count, float *totals);
 } float_kernels;
 
 ISA_DECLARE(float_kernels, float_kernels);
+
+/* Makes it a unit vector, or zero if it is no longer than `least`. */
+static inline void floats_normalize(const float_kernels *floats, float *values, size_t count,
+                                    float least) {
+    double length = sqrt(floats->squared_length(values, count));
+    float factor = length > least ? (float)(1 / length) : 0;
+    for (size_t i = 0; i < count; i++) {
+        values[i] *= factor;
+    }
+}
 
 #endif

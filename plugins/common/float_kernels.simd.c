@@ -3,22 +3,11 @@
  * integers. */
 #include "common/float_kernels.h"
 
-#if ISA_IS_AVX512
-enum { VECTOR_BYTES = 64 };
-#elif ISA_IS_AVX2
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
-#endif
+#include <math.h>
 
-enum { BLOCK = 16, LANES = VECTOR_BYTES / sizeof(float), MAGNITUDE = INT32_MAX };
+#include "common/vector.h"
 
-typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-
-typedef union {
-    float real;
-    int32_t bits;
-} pun;
+enum { BLOCK = 16, MAGNITUDE = INT32_MAX };
 
 static inline float sum_lanes(floats sums) {
 #pragma GCC unroll 4
@@ -92,10 +81,9 @@ static float largest_deviation(const float *values, const float *centre, size_t 
 
 static bool quantize(const float *restrict values, const float *restrict centre, float factor,
                      size_t count, uint8_t *restrict code) {
-    const float rounder = 0x1.8p23F; /* Adding it leaves the nearest integer in the low bits */
     int32_t differs = 0;
     for (size_t i = 0; i < count; i++) {
-        int32_t bits = (pun){(values[i] - centre[i]) * factor + rounder}.bits;
+        int32_t bits = (pun){(values[i] - centre[i]) * factor + ROUNDER}.bits;
         code[i] = (uint8_t)bits;
         differs |= (float)(int8_t)bits + centre[i] != values[i];
     }
@@ -110,6 +98,52 @@ static void restore(const uint8_t *restrict code, bool is_signed, float scale,
     }
 }
 
+static void restore_corrected(const uint8_t *restrict code, float scale,
+                              const uint8_t *restrict correction, float step,
+                              const float *restrict centre, size_t count, float *restrict values) {
+    for (size_t i = 0; i < count; i++) {
+        values[i] =
+            ((float)(int8_t)code[i] * scale + (float)(int8_t)correction[i] * step) + centre[i];
+    }
+}
+
+static void add_code(const uint8_t *restrict code, float scale, size_t count,
+                     float *restrict values) {
+    for (size_t i = 0; i < count; i++) {
+        values[i] += (float)(int8_t)code[i] * scale;
+    }
+}
+
+static size_t find_cheapest(const float *costs, const float *gains, size_t count) {
+    floats least = (floats){0} + INFINITY;
+    ints places = {0};
+    for (size_t i = 0; i < count; i += LANES) {
+        floats net = *(const floats *)(costs + i) - *(const floats *)(gains + i);
+        ints is_less = net < least;
+        least = (floats)select_lanes(is_less, (ints)net, (ints)least);
+        places = select_lanes(is_less, (ints){0} + (int32_t)i, places);
+    }
+    size_t best = 0;
+    for (size_t lane = 1; lane < LANES; lane++) {
+        best = least[lane] < least[best] ? lane : best;
+    }
+    return places[best] + best;
+}
+
+static void scale_sums(const int32_t *restrict sums, float factor, const float *restrict scales,
+                       size_t count, float *restrict results) {
+    for (size_t i = 0; i < count; i++) {
+        results[i] = (float)sums[i] * factor * scales[i];
+    }
+}
+
+static void add_scaled(const float *restrict values, float factor, size_t count,
+                       float *restrict totals) {
+    for (size_t i = 0; i < count; i++) {
+        totals[i] += values[i] * factor;
+    }
+}
+
 const float_kernels ISA_NAME(float_kernels) = {
     .squared_distance = squared_distance,
     .product = product,
@@ -118,4 +152,9 @@ const float_kernels ISA_NAME(float_kernels) = {
     .largest_deviation = largest_deviation,
     .quantize = quantize,
     .restore = restore,
+    .restore_corrected = restore_corrected,
+    .add_code = add_code,
+    .find_cheapest = find_cheapest,
+    .scale_sums = scale_sums,
+    .add_scaled = add_scaled,
 };

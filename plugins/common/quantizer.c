@@ -1,6 +1,7 @@
 /* Fits a quantizer to a sample of the rows, and encodes vectors with it. */
 #include "common/quantizer.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -148,6 +149,14 @@ void quantizer_restore(const quantizer *self, const uint8_t *code, float scale, 
     }
 }
 
+void quantizer_make_row(const quantizer *self, float *point) {
+    double factor = self->metric == ANN_ANGULAR ? 1 : self->factor;
+    for (size_t i = 0; i < self->dimension; i++) {
+        double value = (point[i] + self->shift[i]) / factor;
+        point[i] = (float)fmax(-FLT_MAX, fmin(self->holds_bytes ? rint(value) : value, FLT_MAX));
+    }
+}
+
 static double squared_code(const quantizer *self, const uint8_t *code) {
     int32_t products[CODE_GROUP];
     self->compare(code, code, self->code_stride, (uint32_t[]){0}, 1, products);
@@ -178,7 +187,7 @@ static float make_code(const quantizer *self, const float *point, uint8_t *code)
         self->floats->quantize(point, self->centre, 1, self->dimension, code)) {
         return 1;
     }
-    float scale = fmaxf(largest / LARGEST_CODE, 0x1p-100F);
+    float scale = fmaxf(largest / LARGEST_CODE, SMALLEST_SCALE);
     if (scale == 1) {
         scale = nextafterf(1, 2); /* 1 would claim that the code is exact */
     }

@@ -42,7 +42,6 @@ typedef struct {
     uint8_t *code;
     float *point;
     code_factors factors;
-
 } encoding;
 
 /* Measures a sample of the rows. These two return false if memory is short. */
@@ -63,6 +62,9 @@ static inline bool quantizer_is_exact(const quantizer *self, code_factors factor
 void encoding_normalize(encoding *self, const quantizer *shape, bool with_point);
 
 void quantizer_restore(const quantizer *self, const uint8_t *code, float scale, float *point);
+
+/* Turns a point of floats back into a row, of bytes if the fitted rows hold bytes. */
+void quantizer_make_row(const quantizer *self, float *point);
 
 static inline bool quantizer_can_lift(const quantizer *self) {
     return self->metric == ANN_ANGULAR;

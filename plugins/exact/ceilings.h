@@ -7,7 +7,7 @@
 
 #include "common/arena.h"
 #include "common/isa.h"
-#include "exact/sizes.h"
+#include "common/sizes.h"
 
 typedef struct ceiling_pool ceiling_pool;
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "exact/sizes.h"
+#include "common/sizes.h"
 
 enum { SAMPLE_ROWS = 63 };
 

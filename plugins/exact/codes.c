@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "common/parallel.h"
+#include "common/sizes.h"
 #include "exact/centre.h"
-#include "exact/sizes.h"
 
 enum { ROWS_PER_TASK = 1024 };
 

@@ -6,8 +6,8 @@
 
 #include <math.h>
 
+#include "common/sizes.h"
 #include "exact/lanes.h"
-#include "exact/sizes.h"
 #include "exact/widen.h"
 
 enum { GROUP = 8, VECTORS = GROUP / DOUBLE_LANES, STRETCH = 64, MARKED_ITEMS = 1 << 17 };

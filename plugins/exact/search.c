@@ -4,9 +4,9 @@
  * sets are cheap enough to measure outright. */
 #include "exact/search.h"
 
+#include "common/sizes.h"
 #include "exact/screen.h"
 #include "exact/shortlist.h"
-#include "exact/sizes.h"
 
 enum { BLOCK_BYTES = 256 << 10, WORKSPACE_BYTES = 32 << 20, MOST_QUERIES = 480 };
 

@@ -1,8 +1,8 @@
 /* Collects the rows that survive the screen, and measures those that survive to the end. */
 #include "exact/shortlist.h"
 
+#include "common/sizes.h"
 #include "exact/measure.h"
-#include "exact/sizes.h"
 
 static size_t room_for(size_t k) {
     return 6 * k + 256;

@@ -12,7 +12,7 @@
 
 #include <hnswlib/hnswlib.h>
 
-#include "common/hnsw_parameters.h"
+#include "common/hnsw/parameters.h"
 #include "common/library_file.h"
 #include "common/parallel.h"
 

@@ -27,8 +27,10 @@ START_TEST(churn_costs_neither_recall_nor_memory) {
     ck_assert_double_gt(trial_recall(run, &queries, K, NULL), fresh - 0.01);
     ck_assert_uint_lt(trial_bytes(run), bytes + bytes / 15);
     ann_message error;
-    ck_assert_int_eq(mutations(run)->repair(run->driver->index, &error), ANN_OK);
-    ck_assert_double_gt(trial_recall(run, &queries, K, NULL), fresh - 0.01);
+    if (mutations(run)->repair) {
+        ck_assert_int_eq(mutations(run)->repair(run->driver->index, &error), ANN_OK);
+        ck_assert_double_gt(trial_recall(run, &queries, K, NULL), fresh - 0.01);
+    }
     sample_free(&queries);
     trial_destroy(run);
 }
@@ -142,8 +144,12 @@ START_TEST(readers_never_see_a_removed_row) {
 }
 
 UNIT_CASE(writes) {
+    if (!trial_subject.takes_writes) {
+        return;
+    }
     tcase_add_test(tests, churn_costs_neither_recall_nor_memory);
-    tcase_add_loop_test(tests, an_index_can_be_emptied_and_filled_again, 0, 2);
+    tcase_add_loop_test(tests, an_index_can_be_emptied_and_filled_again, 0,
+                        1 + trial_takes(ANN_HAMMING, ANN_BITS));
     tcase_add_test(tests, single_writes_show_at_once);
     tcase_add_test(tests, an_unknown_id_or_column_is_an_error);
     tcase_add_test(tests, readers_never_see_a_removed_row);

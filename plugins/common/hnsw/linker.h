@@ -1,8 +1,8 @@
 /* Chooses and changes the links of nodes, on the writer's threads. */
-#ifndef HNSW_LINKER_H
-#define HNSW_LINKER_H
+#ifndef COMMON_HNSW_LINKER_H
+#define COMMON_HNSW_LINKER_H
 
-#include "hnsw/walker.h"
+#include "common/hnsw/walker.h"
 
 /* One thread's memory. */
 typedef struct {
@@ -25,6 +25,9 @@ void linkers_add(linker *all, const uint32_t *rows, size_t count, bool reports_p
 
 /* Replaces every link to a doomed node with one to a neighbour of such a node. */
 void linkers_bypass_doomed(linker *all);
+
+/* Fills the spare room of every list with its neighbours' neighbours. */
+void linkers_fill_up(linker *all);
 
 /* Gives a link from nearby to each node that the bottom layer does not reach from the entry. */
 void linkers_rescue(linker *all);

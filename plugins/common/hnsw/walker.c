@@ -1,15 +1,14 @@
 /* Walks the graph as a pipeline: while one node's neighbours are scored, the codes of the next
  * one's neighbours and the links of a third are on their way from memory. */
-#include "hnsw/walker.h"
+#include "common/hnsw/walker.h"
 
 #include <stdlib.h>
 
-enum { TELLING_COUNT = 5 }; /* The spread of fewer distances is chance */
-enum { WORD_BITS = 64, BATCH = 64, SCAN_BATCH = 16, FLOOD_AHEAD = 8 };
+enum { BATCH = 64, FLOOD_AHEAD = 8 };
 
 bool walker_init(walker *self, const hnsw *index) {
-    *self = (walker){.index = index, .beam = beam_make(index->settings.set)};
-    return probe_allocate(&self->probe, &index->store);
+    *self = (walker){.index = index};
+    return ranker_init(&self->ranker, index->settings.set, &index->store, &index->roster);
 }
 
 static void free_arrays(walker *self) {
@@ -22,8 +21,8 @@ static size_t seen_words(size_t capacity) {
     return capacity / WORD_BITS + 1;
 }
 
-bool walker_reserve(walker *self, size_t width) {
-    size_t capacity = self->index->capacity;
+bool walker_reserve(walker *self, size_t width, size_t k) {
+    size_t capacity = self->index->roster.capacity;
     if (self->capacity < capacity) {
         free_arrays(self);
         self->seen = calloc(seen_words(capacity), sizeof *self->seen);
@@ -32,13 +31,12 @@ bool walker_reserve(walker *self, size_t width) {
         self->seen_count = 0;
         self->capacity = self->seen && self->trail && self->frontier.items ? capacity : 0;
     }
-    return self->capacity == capacity && beam_reserve(&self->beam, width);
+    return self->capacity == capacity && ranker_reserve(&self->ranker, width, k);
 }
 
 void walker_free(walker *self) {
     free_arrays(self);
-    beam_free(&self->beam);
-    probe_free(&self->probe);
+    ranker_free(&self->ranker);
 }
 
 void walker_forget(walker *self) {
@@ -55,18 +53,6 @@ void walker_forget(walker *self) {
     self->scored_count = 0;
 }
 
-/* Appends the row to the trail unless it was seen, without a branch. Returns the new length. */
-static inline size_t mark(uint64_t *seen, uint32_t *trail, size_t count, uint32_t row) {
-    uint64_t word = seen[row / WORD_BITS];
-    seen[row / WORD_BITS] = word | (uint64_t)1 << row % WORD_BITS;
-    trail[count] = row;
-    return count + (~word >> row % WORD_BITS & 1);
-}
-
-void walker_visit(walker *self, uint32_t row) {
-    self->seen_count = mark(self->seen, self->trail, self->seen_count, row);
-}
-
 static inline void visit_neighbours(walker *self, const graph_layer *layer, uint32_t node) {
     const graph_link *link = graph_list(layer, node);
     const graph_link *end = link + layer->degree;
@@ -74,7 +60,7 @@ static inline void visit_neighbours(walker *self, const graph_layer *layer, uint
     uint32_t *trail = self->trail;
     size_t count = self->seen_count;
     for (uint32_t row; link < end && (row = graph_follow(link)) != NO_ROW; link++) {
-        count = mark(seen, trail, count, row);
+        count = walker_mark(seen, trail, count, row);
     }
     self->seen_count = count;
 }
@@ -95,7 +81,7 @@ bool walker_flood(walker *self, uint32_t node) {
 static void fetch_neighbours(walker *self, const graph_layer *layer, uint32_t node) {
     size_t first = self->seen_count;
     visit_neighbours(self, layer, node);
-    code_store_prefetch(&self->index->store, &self->probe, self->trail + first,
+    code_store_prefetch(&self->index->store, &self->ranker.probe, self->trail + first,
                         self->seen_count - first);
 }
 
@@ -104,8 +90,8 @@ static size_t score_batch(walker *self, size_t end, candidate *results) {
     size_t first = self->scored_count;
     size_t count = end - first < BATCH ? end - first : BATCH;
     self->scored_count += count;
-    return code_store_score(&self->index->store, &self->probe, self->trail + first, count,
-                            beam_bound(&self->beam), results);
+    return code_store_score(&self->index->store, &self->ranker.probe, self->trail + first, count,
+                            beam_bound(&self->ranker.beam), results);
 }
 
 static void prefetch_links(const graph_layer *layer, const candidate *nodes, size_t count) {
@@ -116,12 +102,12 @@ static void prefetch_links(const graph_layer *layer, const candidate *nodes, siz
 
 void walker_walk(walker *self, unsigned level, size_t window) {
     const graph_layer *layer = &self->index->graph.layers[level];
-    beam_clear_marks(&self->beam);
+    beam_clear_marks(&self->ranker.beam);
     uint32_t next = NO_ROW;
     for (;;) {
         size_t fetched = self->seen_count;
         uint32_t node = next;
-        next = beam_expand(&self->beam, window);
+        next = beam_expand(&self->ranker.beam, window);
         if (node != NO_ROW) {
             fetch_neighbours(self, layer, node);
         } else if (next == NO_ROW && self->scored_count == fetched) {
@@ -131,14 +117,14 @@ void walker_walk(walker *self, unsigned level, size_t window) {
             candidate near[BATCH];
             size_t count = score_batch(self, fetched, near);
             prefetch_links(layer, near, count);
-            beam_merge(&self->beam, near, count);
+            beam_merge(&self->ranker.beam, near, count);
         }
     }
 }
 
 void walker_descend(walker *self, uint32_t entry, unsigned level, size_t width) {
     walker_forget(self);
-    beam_reset(&self->beam, width);
+    beam_reset(&self->ranker.beam, width);
     walker_visit(self, entry);
     for (unsigned above = graph_height(&self->index->graph, entry); above > level; above--) {
         walker_walk(self, above, 1);
@@ -148,7 +134,7 @@ void walker_descend(walker *self, uint32_t entry, unsigned level, size_t width) 
 /* All that are near enough join the frontier, and the admitted ones the beam too. */
 static void sort_out(walker *self, const ann_filter *filter, candidate *near, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(record_of(self->index, candidate_row(near[i])));
+        __builtin_prefetch(roster_record(&self->index->roster, candidate_row(near[i])));
     }
     prefetch_links(&self->index->graph.layers[0], near, count);
     for (size_t i = 0; i < count; i++) {
@@ -159,17 +145,17 @@ static void sort_out(walker *self, const ann_filter *filter, candidate *near, si
         near[admitted] = near[i];
         admitted += has_admitted_row(self->index, candidate_row(near[i]), filter);
     }
-    beam_merge(&self->beam, near, admitted);
+    beam_merge(&self->ranker.beam, near, admitted);
 }
 
 bool walker_walk_admitted(walker *self, const ann_filter *filter, size_t budget) {
     /* The descent dropped nodes for others that may not be admitted, so score them again. */
-    beam_reset(&self->beam, self->beam.width);
+    beam_reset(&self->ranker.beam, self->ranker.beam.width);
     self->scored_count = 0;
     candidate_heap *frontier = &self->frontier;
     for (frontier->count = 0; self->scored_count <= budget;) {
         size_t fetched = self->seen_count;
-        if (frontier->count > 0 && frontier->items[0] <= beam_bound(&self->beam)) {
+        if (frontier->count > 0 && frontier->items[0] <= beam_bound(&self->ranker.beam)) {
             uint32_t node = candidate_row(candidate_heap_pop(frontier));
             fetch_neighbours(self, &self->index->graph.layers[0], node);
         } else if (self->scored_count == fetched) {
@@ -181,30 +167,4 @@ bool walker_walk_admitted(walker *self, const ann_filter *filter, size_t budget)
         }
     }
     return false;
-}
-
-void walker_scan(walker *self, size_t total, bool skips_removed) {
-    for (size_t fetched = 0; self->scored_count < total;) {
-        size_t ahead = total - fetched < SCAN_BATCH ? total - fetched : SCAN_BATCH;
-        code_store_prefetch(&self->index->store, &self->probe, self->trail + fetched, ahead);
-        candidate near[BATCH];
-        size_t count = score_batch(self, fetched, near);
-        for (size_t i = 0; i < count; i++) {
-            if (!skips_removed ||
-                admitted_id(self->index, candidate_row(near[i]), NULL) != REMOVED) {
-                beam_merge(&self->beam, &near[i], 1);
-            }
-        }
-        fetched += ahead;
-    }
-}
-
-bool walker_is_blurred(const walker *self, size_t first) {
-    const beam *found = &self->beam;
-    if (self->probe.is_precise || found->count < first + TELLING_COUNT) {
-        return false;
-    }
-    candidate last = found->items[found->count - 1];
-    return code_store_margin(&self->index->store, &self->probe, last) >
-           candidate_distance(last) - candidate_distance(found->items[first]);
 }

@@ -1,5 +1,5 @@
 /* Inserts nodes as the paper does, and mends the graph around those that leave. */
-#include "hnsw/linker.h"
+#include "common/hnsw/linker.h"
 
 #include <stdlib.h>
 
@@ -9,12 +9,13 @@ enum {
     ROWS_PER_CHUNK = 16,
     ROWS_PER_REPORT = 1024,
     LISTS_PER_CHUNK = 1024,
+    LEADING_LINKS = 16, /* Whose own links are enough to fill a list from */
     TELLING_PLACE = 4,  /* Fewer near copies than this may be linked in any order */
     TELLING_RATIO = 10, /* Of that neighbour's distance to its margin */
 };
 
 static size_t build_width(const hnsw *index) {
-    return index->settings.build_width;
+    return index->build_width;
 }
 
 static size_t pool_capacity(const hnsw *index) {
@@ -30,7 +31,7 @@ static bool linker_init(linker *self, hnsw *index) {
         .pool_rows = malloc(capacity * sizeof *self->pool_rows),
         .scores = malloc(capacity * sizeof *self->scores),
     };
-    return walker_init(&self->walker, index) && walker_reserve(&self->walker, capacity) &&
+    return walker_init(&self->walker, index) && walker_reserve(&self->walker, capacity, 1) &&
            probe_allocate(&self->rival, &index->store) && self->pool && self->pool_rows &&
            self->scores;
 }
@@ -62,20 +63,20 @@ void linkers_destroy(linker *all) {
 
 /* Whether codes are too coarse to tell the probe's nearest neighbours apart. */
 static bool is_blurred(const walker *self) {
-    const beam *found = &self->beam;
-    if (self->probe.is_precise || found->count == 0) {
+    const beam *found = &self->ranker.beam;
+    if (self->ranker.probe.is_precise || found->count == 0) {
         return false;
     }
     if (self->index->settings.metric == ANN_IP) {
-        return walker_is_blurred(self, 0); /* A product has no zero to be near to */
+        return ranker_is_blurred(&self->ranker, 0); /* A product has no zero to be near to */
     }
     candidate near = found->items[found->count > TELLING_PLACE ? TELLING_PLACE : found->count - 1];
-    return TELLING_RATIO * code_store_margin(&self->index->store, &self->probe, near) >
+    return TELLING_RATIO * code_store_margin(&self->index->store, &self->ranker.probe, near) >
            candidate_distance(near);
 }
 
 static void fill_pool(linker *self) {
-    const beam *found = &self->walker.beam;
+    const beam *found = &self->walker.ranker.beam;
     for (size_t i = 0; i < found->count; i++) {
         self->pool[i] = found->items[i];
         self->pool_rows[i] = candidate_row(found->items[i]);
@@ -89,10 +90,9 @@ static void pool_trail(linker *self, uint32_t node, size_t count) {
     size_t capacity = pool_capacity(self->index);
     bool is_precise = false;
     do {
-        walker_forget(scanner);
-        probe_set_row(&scanner->probe, &self->index->store, node, is_precise);
-        beam_reset(&scanner->beam, count < capacity ? count + 1 : capacity);
-        walker_scan(scanner, count, false);
+        probe_set_row(&scanner->ranker.probe, &self->index->store, node, is_precise);
+        beam_reset(&scanner->ranker.beam, count < capacity ? count + 1 : capacity);
+        ranker_score(&scanner->ranker, scanner->trail, count, false);
     } while ((is_precise = is_blurred(scanner)));
     fill_pool(self);
 }
@@ -101,7 +101,7 @@ static void pool_trail(linker *self, uint32_t node, size_t count) {
 static void drop_covered(linker *self, uint32_t link, size_t first) {
     const code_store *store = &self->index->store;
     size_t count = self->pool_count - first;
-    probe_set_row(&self->rival, store, link, self->walker.probe.is_precise);
+    probe_set_row(&self->rival, store, link, self->walker.ranker.probe.is_precise);
     code_store_score(store, &self->rival, self->pool_rows + first, count, NO_CANDIDATE,
                      self->scores);
     size_t kept = first;
@@ -174,9 +174,9 @@ static void add_node(linker *self, uint32_t node) {
     uint32_t entry = links->entry;
     unsigned height = graph_height(links, node);
     unsigned top = height < graph_height(links, entry) ? height : graph_height(links, entry);
-    probe_set_row(&self->walker.probe, &self->index->store, node, false);
+    probe_set_row(&self->walker.ranker.probe, &self->index->store, node, false);
     if (!link_outwards(self, node, entry, top)) {
-        probe_set_row(&self->walker.probe, &self->index->store, node, true);
+        probe_set_row(&self->walker.ranker.probe, &self->index->store, node, true);
         link_outwards(self, node, entry, top);
     }
     for (unsigned level = 0; level <= top; level++) {
@@ -221,21 +221,23 @@ static bool is_doomed(const hnsw *index, uint32_t row) {
     return note_of(index, row)->role == ROW_DOOMED;
 }
 
-/* Pools the nodes that the doomed ones among `links` lead to, but for the links themselves. */
-static void pool_detours(linker *self, const graph_layer *layer, uint32_t node,
-                         const uint32_t *links, size_t count) {
+/* Pools the nodes that the links lead on to, or only the doomed links, but not the links. */
+static void pool_beyond(linker *self, const graph_layer *layer, uint32_t node,
+                        const uint32_t *links, size_t count, bool of_doomed) {
     walker *finder = &self->walker;
     walker_forget(finder);
     walker_visit(finder, node);
     for (size_t i = 0; i < count; i++) {
         walker_visit(finder, links[i]);
+        prefetch_lines(graph_list(layer, links[i]), layer->list_bytes);
     }
     size_t known = finder->seen_count;
     for (size_t i = 0; i < count; i++) {
         uint32_t beyond[MOST_LINKS];
-        size_t more = is_doomed(self->index, links[i]) ? graph_read(layer, links[i], beyond) : 0;
+        bool leads_on = of_doomed ? is_doomed(self->index, links[i]) : i < LEADING_LINKS;
+        size_t more = leads_on ? graph_read(layer, links[i], beyond) : 0;
         for (size_t j = 0; j < more; j++) {
-            if (!is_doomed(self->index, beyond[j])) {
+            if (!of_doomed || !is_doomed(self->index, beyond[j])) {
                 walker_visit(finder, beyond[j]);
             }
         }
@@ -274,26 +276,50 @@ static void bypass(linker *self, const graph_layer *layer, uint32_t node) {
         kept += !is_doomed(self->index, old[i]);
     }
     if (kept < count) {
-        pool_detours(self, layer, node, old, count);
+        pool_beyond(self, layer, node, old, count, true);
         graph_write(layer, node, links, refill(self, links, kept, count));
     }
 }
 
-static void bypass_chunk(void *context, size_t begin, size_t end, unsigned thread) {
-    linker *self = (linker *)context + thread;
+static void fill_up(linker *self, const graph_layer *layer, uint32_t node) {
+    uint32_t links[MOST_LINKS];
+    size_t count = graph_read(layer, node, links);
+    if (count < layer->degree) {
+        pool_beyond(self, layer, node, links, count, false);
+        graph_write(layer, node, links, refill(self, links, count, layer->degree));
+    }
+}
+
+typedef struct {
+    linker *all;
+    void (*mend)(linker *self, const graph_layer *layer, uint32_t node);
+} mending;
+
+static void mend_chunk(void *context, size_t begin, size_t end, unsigned thread) {
+    const mending *work = context;
+    linker *self = &work->all[thread];
     const graph *links = &self->index->graph;
     for (uint32_t row = begin; row < end; row++) {
         unsigned layers =
             note_of(self->index, row)->role == ROW_NODE ? graph_height(links, row) + 1 : 0;
         for (unsigned level = 0; level < layers; level++) {
-            bypass(self, &links->layers[level], row);
+            work->mend(self, &links->layers[level], row);
         }
     }
 }
 
+static void mend_all(mending work) {
+    const hnsw *index = work.all->index;
+    parallel_for(index->settings.threads, index->roster.row_count, LISTS_PER_CHUNK, mend_chunk,
+                 &work);
+}
+
 void linkers_bypass_doomed(linker *all) {
-    const hnsw *index = all->index;
-    parallel_for(index->settings.threads, index->row_count, LISTS_PER_CHUNK, bypass_chunk, all);
+    mend_all((mending){all, bypass});
+}
+
+void linkers_fill_up(linker *all) {
+    mend_all((mending){all, fill_up});
 }
 
 static bool has_room(const graph_layer *layer, uint32_t node) {
@@ -307,12 +333,12 @@ static uint32_t find_host(linker *self, uint32_t node) {
     walker *finder = &self->walker;
     bool is_precise = false;
     do {
-        probe_set_row(&finder->probe, &self->index->store, node, is_precise);
+        probe_set_row(&finder->ranker.probe, &self->index->store, node, is_precise);
         walker_descend(finder, links->entry, MOST_LAYERS, build_width(self->index));
         walker_walk(finder, 0, build_width(self->index));
     } while ((is_precise = is_blurred(finder)));
-    for (size_t place = 0; place < finder->beam.count; place++) {
-        uint32_t near = candidate_row(finder->beam.items[place]);
+    for (size_t place = 0; place < finder->ranker.beam.count; place++) {
+        uint32_t near = candidate_row(finder->ranker.beam.items[place]);
         if (has_room(&links->layers[0], near)) {
             return near;
         }
@@ -335,10 +361,10 @@ static void rescue(linker *self, uint32_t node, const uint32_t *reached, size_t 
 void linkers_rescue(linker *all) {
     const hnsw *index = all->index;
     walker reached;
-    if (walker_init(&reached, index) && walker_reserve(&reached, 1) &&
+    if (walker_init(&reached, index) && walker_reserve(&reached, 1, 1) &&
         index->graph.entry != NO_ROW) {
         walker_flood(&reached, index->graph.entry);
-        for (uint32_t row = 0; row < index->row_count; row++) {
+        for (uint32_t row = 0; row < index->roster.row_count; row++) {
             size_t count = reached.seen_count;
             if (note_of(index, row)->role == ROW_NODE && walker_flood(&reached, row)) {
                 rescue(all, row, reached.trail, count);

@@ -1,18 +1,26 @@
 /* An index beside the rows that it should hold, so that any answer can be judged. */
-#ifndef TEST_HNSW_TRIAL_H
-#define TEST_HNSW_TRIAL_H
+#ifndef TEST_APPROXIMATE_TRIAL_H
+#define TEST_APPROXIMATE_TRIAL_H
 
 #include "plugins/driver.h"
 #include "plugins/sample.h"
 
 enum { SPREAD_COLUMN, CLUSTERED_COLUMN, COLUMN_COUNT };
 
+/* Each plugin's own tests define what the shared ones need to know of it. */
+extern const struct trial_subject {
+    int64_t candidates_per_effort; /* How many that one unit of its effort dial is worth */
+    ann_value arguments[3];        /* All that its build takes */
+    double rough_recall;           /* That 100 candidates reach on the hardest data */
+    bool takes_writes;
+} trial_subject;
+
 /* What is left 0 takes a default. */
 typedef struct {
     uint32_t metric;
     uint64_t fitted_count; /* The rest can be inserted later */
     uint32_t threads;
-    int64_t degree;
+    ann_value argument; /* Replaces the subject's of that name */
 } trial_plan;
 
 typedef struct {
@@ -20,14 +28,21 @@ typedef struct {
     ann_id *ids;                    /* ANN_NO_ID while the row is not in the index */
     int64_t *columns[COLUMN_COUNT]; /* The row's number modulo 100, and its first value */
     uint64_t ids_given;
-    ann_value items[2], arguments;
+    ann_value items[ANN_COUNT(trial_subject.arguments)], arguments;
     driver *driver;
 } trial;
+
+#define TRIAL_INTEGER(name, value)                                                                 \
+    { .type = ANN_INTEGER, .key = (name), .as.integer = (value) }
+
+/* Whether the plugin takes this metric and this element. */
+bool trial_takes(uint32_t metric, uint32_t element);
 
 /* Takes the vectors over. */
 trial *trial_build(ann_vectors vectors, trial_plan plan);
 void trial_destroy(trial *self);
 
+/* Sets the effort to that which is worth this many candidates. */
 void trial_set_ef(trial *self, int64_t ef);
 
 /* Both write in batches. Rows come under new ids. */

@@ -1,5 +1,5 @@
 /* The ranges, defaults and default sweep of an HNSW's parameters. */
-#include "common/hnsw_parameters.h"
+#include "common/hnsw/parameters.h"
 
 const ann_parameter hnsw_parameters[HNSW_PARAMETER_COUNT] = {
     {

@@ -1,5 +1,5 @@
 /* Allocates the layers, and reads and writes whole lists. */
-#include "hnsw/graph.h"
+#include "common/hnsw/graph.h"
 
 void graph_init(graph *self, uint32_t degree) {
     /* With an even ratio, the codes of upper nodes would crowd into a few sets of each cache. */

@@ -5,8 +5,8 @@
  *
  * Links are relaxed atomics. A writer holds the node's lock; a reader holds none and may see a mix
  * of the old list and the new, all of whose rows are valid. */
-#ifndef HNSW_GRAPH_H
-#define HNSW_GRAPH_H
+#ifndef COMMON_HNSW_GRAPH_H
+#define COMMON_HNSW_GRAPH_H
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -52,9 +52,13 @@ static inline pthread_mutex_t *graph_lock(graph *self, uint32_t row) {
     return &self->locks[row % LOCK_COUNT];
 }
 
+/* Among the rows of a layer that holds it. */
+static inline size_t graph_place(const graph_layer *layer, uint32_t row) {
+    return layer->period <= 1 ? row : row / layer->period;
+}
+
 static inline graph_link *graph_list(const graph_layer *layer, uint32_t row) {
-    size_t place = layer->period == 1 ? row : row / layer->period;
-    return (graph_link *)((char *)layer->lists.data + place * layer->list_bytes);
+    return (graph_link *)((char *)layer->lists.data + graph_place(layer, row) * layer->list_bytes);
 }
 
 /* NO_ROW at the end of a list that is not full. */

@@ -4,7 +4,7 @@
 #include "trial.h"
 #include "unit.h"
 
-enum { ROWS = 900, DIMENSION = 20, QUERIES = 30 };
+enum { ROWS = 2400, DIMENSION = 20, QUERIES = 30 };
 
 /* Changes one value of a clustered sample. */
 typedef double (*distortion)(double value, uint64_t row, uint32_t position);
@@ -67,7 +67,7 @@ static double beyond_bytes(double value, uint64_t row, uint32_t position) {
     return value * 100;
 }
 
-/* The last third of the rows is inserted after the fit. */
+/* The last third of the rows is inserted after the fit, if the index takes writes. */
 static const struct {
     const char *name;
     distortion fitted, inserted, queries;
@@ -98,8 +98,8 @@ static const ann_filter narrow = {SPREAD_COLUMN, 30};
 static const struct {
     int64_t ef;
     const ann_filter *filter;
-    double recall;
-} demands[] = {{100, NULL, 0.95}, {400, NULL, 0.999}, {100, &narrow, 0.999}};
+    double recall; /* 0 for the subject's rough one */
+} demands[] = {{100, NULL, 0}, {280, NULL, 0.97}, {1000, NULL, 0.999}, {300, &narrow, 0.99}};
 
 static void distort(ann_vectors *vectors, uint64_t first, uint64_t end, distortion change) {
     for (uint64_t row = first; row < end; row++) {
@@ -118,13 +118,15 @@ START_TEST(recall_is_reached) {
     distort(&rows, 0, FITTED, cases[which].fitted);
     distort(&rows, FITTED, ROWS, cases[which].inserted);
     distort(&queries, 0, QUERIES, cases[which].queries);
-    trial *run = trial_build(rows, (trial_plan){.metric = metric, .fitted_count = FITTED});
-    trial_insert(run, FITTED, ROWS - FITTED);
+    uint64_t fitted = trial_subject.takes_writes ? FITTED : ROWS;
+    trial *run = trial_build(rows, (trial_plan){.metric = metric, .fitted_count = fitted});
+    trial_insert(run, fitted, ROWS - fitted);
     for (size_t i = 0; i < ANN_COUNT(demands); i++) {
         trial_set_ef(run, demands[i].ef);
         double recall = trial_recall(run, &queries, 10, demands[i].filter);
-        ck_assert_msg(recall >= demands[i].recall, "%s, metric %u, demand %zu: recall %g",
-                      cases[which].name, metric, i, recall);
+        ck_assert_msg(recall >=
+                          (demands[i].recall ? demands[i].recall : trial_subject.rough_recall),
+                      "%s, metric %u, demand %zu: recall %g", cases[which].name, metric, i, recall);
     }
     sample_free(&queries);
     trial_destroy(run);

@@ -1,29 +1,28 @@
 /* Removes rows: at once from answers, and from the graph and from memory when it next tidies. */
-#include "hnsw/tidy.h"
+#include "common/hnsw/tidy.h"
 
 #include <stdlib.h>
 
 enum {
-    ROWS_PER_WRITE = 64, /* Tidy when one row in this many was written */
-    ROWS_PER_DOOMED = 4, /* With more doomed nodes than one in this many, detours lead nowhere */
-};
+    ROWS_PER_DOOMED = 4
+}; /* With more doomed nodes than one in this many, detours lead nowhere */
 
 static bool is_removed(const hnsw *index, uint32_t row) {
-    return admitted_id(index, row, NULL) == REMOVED;
+    return roster_admit(&index->roster, row, NULL) == REMOVED;
 }
 
 /* A removed node stays for as long as it has twins. Returns whether it is doomed. */
 static bool doom_chain(hnsw *index, uint32_t node) {
-    row_record *last = record_of(index, node);
+    row_record *last = roster_record(&index->roster, node);
     for (uint32_t twin; (twin = last->next_twin) != NO_ROW;) {
         if (is_removed(index, twin)) {
             note_of(index, twin)->role = ROW_DOOMED;
-            last->next_twin = record_of(index, twin)->next_twin;
+            last->next_twin = roster_record(&index->roster, twin)->next_twin;
         } else {
-            last = record_of(index, twin);
+            last = roster_record(&index->roster, twin);
         }
     }
-    if (!is_removed(index, node) || last != record_of(index, node)) {
+    if (!is_removed(index, node) || last != roster_record(&index->roster, node)) {
         return false;
     }
     note_of(index, node)->role = ROW_DOOMED;
@@ -34,7 +33,7 @@ static bool doom_chain(hnsw *index, uint32_t node) {
 /* Returns whether the graph can be mended around the doomed nodes. */
 static bool doom_removed(hnsw *index) {
     size_t nodes = 0, doomed = 0;
-    for (uint32_t row = 0; row < index->row_count; row++) {
+    for (uint32_t row = 0; row < index->roster.row_count; row++) {
         if (note_of(index, row)->role == ROW_NODE) {
             nodes++;
             doomed += doom_chain(index, row);
@@ -59,7 +58,7 @@ static void free_doomed(hnsw *index) {
     if (needs_entry) {
         links->entry = NO_ROW;
     }
-    for (uint32_t row = 0; row < index->row_count; row++) {
+    for (uint32_t row = 0; row < index->roster.row_count; row++) {
         row_note *note = note_of(index, row);
         if (note->role == ROW_DOOMED) {
             clear_links(links, row);
@@ -70,14 +69,13 @@ static void free_doomed(hnsw *index) {
         }
     }
     index->first_free = 0;
-    index->removed_count = 0;
 }
 
 /* With the gate closed. `nodes` has room for every row. */
 static void relink(linker *all, uint32_t *nodes) {
     hnsw *index = all->index;
     size_t count = 0;
-    for (uint32_t row = 0; row < index->row_count; row++) {
+    for (uint32_t row = 0; row < index->roster.row_count; row++) {
         if (note_of(index, row)->role == ROW_NODE) {
             clear_links(&index->graph, row);
             nodes[count++] = row;
@@ -87,18 +85,14 @@ static void relink(linker *all, uint32_t *nodes) {
     linkers_add(all, nodes, count, false);
 }
 
-static bool is_present(const void *index, uint32_t row) {
-    return !is_removed(index, row);
-}
-
 /* Returns false if it was to link all nodes anew, but had to mend for lack of memory. */
 static bool tidy_or_relink(linker *all, bool relinks) {
     hnsw *index = all->index;
-    bool has_removed = index->removed_count > 0;
+    bool has_removed = index->roster.removed_count > 0;
     if (has_removed && !doom_removed(index)) {
         relinks = true;
     }
-    uint32_t *nodes = relinks ? malloc(index->row_count * sizeof *nodes) : NULL;
+    uint32_t *nodes = relinks ? malloc(index->roster.row_count * sizeof *nodes) : NULL;
     bool as_planned = !relinks || nodes;
     if (has_removed && !nodes) {
         linkers_bypass_doomed(all);
@@ -107,16 +101,13 @@ static bool tidy_or_relink(linker *all, bool relinks) {
     if (has_removed) {
         free_doomed(index);
     }
-    for (uint32_t column = 0; column < index->column_count; column++) {
-        column_index_tidy(&index->columns[column], is_present, index);
-    }
+    roster_tidy(&index->roster);
     if (nodes) {
         relink(all, nodes);
     }
     gate_open(&index->gate);
     free(nodes);
     linkers_rescue(all);
-    index->inserted_count = 0;
     return as_planned;
 }
 
@@ -124,46 +115,29 @@ void tidy(linker *all) {
     tidy_or_relink(all, false);
 }
 
-bool tidy_is_due(const hnsw *index, size_t further_writes) {
-    size_t writes = index->removed_count + index->inserted_count + further_writes;
-    return writes * ROWS_PER_WRITE > index->row_count;
-}
-
-static bool remove_row(hnsw *index, ann_id id) {
-    size_t cursor = 0;
-    bool is_legal = id >= 0 && id <= INT32_MAX;
-    uint32_t row = is_legal ? row_table_next(&index->rows_by_id, id, &cursor) : NO_ROW;
-    if (row == NO_ROW) {
-        return false;
-    }
-    row_table_remove(&index->rows_by_id, id, row);
-    index->removed_count++;
-    record_of(index, row)->id = REMOVED;
-    return true;
-}
-
-hnsw_status hnsw_remove(hnsw *index, const ann_id *ids, uint64_t count) {
+index_status hnsw_remove(void *handle, const ann_id *ids, uint64_t count) {
+    hnsw *index = handle;
     linker *all = NULL;
-    if (tidy_is_due(index, count) && !(all = linkers_create(index))) {
-        return HNSW_NO_MEMORY;
+    if (roster_is_untidy(&index->roster, count) && !(all = linkers_create(index))) {
+        return INDEX_NO_MEMORY;
     }
     uint64_t removed = 0;
-    while (removed < count && remove_row(index, ids[removed])) {
+    while (removed < count && roster_remove(&index->roster, ids[removed]) != NO_ROW) {
         removed++;
     }
     if (all) {
         tidy(all);
         linkers_destroy(all);
     }
-    return removed == count ? HNSW_OK : HNSW_UNKNOWN_ID;
+    return removed == count ? INDEX_OK : INDEX_UNKNOWN_ID;
 }
 
-hnsw_status hnsw_repair(hnsw *index) {
-    linker *all = linkers_create(index);
+index_status hnsw_repair(void *handle) {
+    linker *all = linkers_create(handle);
     if (!all) {
-        return HNSW_NO_MEMORY;
+        return INDEX_NO_MEMORY;
     }
     bool relinked = tidy_or_relink(all, true);
     linkers_destroy(all);
-    return relinked ? HNSW_OK : HNSW_NO_MEMORY;
+    return relinked ? INDEX_OK : INDEX_NO_MEMORY;
 }

@@ -1,6 +1,6 @@
 /* Arithmetic on sizes. */
-#ifndef EXACT_SIZES_H
-#define EXACT_SIZES_H
+#ifndef COMMON_SIZES_H
+#define COMMON_SIZES_H
 
 #include <stddef.h>
 

@@ -9,8 +9,18 @@
 
 enum { BATCH = 50 };
 
-static ann_value integer(const char *key, int64_t value) {
-    return (ann_value){.type = ANN_INTEGER, .key = key, .as.integer = value};
+bool trial_takes(uint32_t metric, uint32_t element) {
+    const ann_description *description = ann_plugin_entry()->description;
+    return description->metrics & metric && description->elements & element;
+}
+
+static void take_arguments(trial *self, ann_value replacement) {
+    self->arguments = (ann_value){.type = ANN_MAP, .as.items = self->items};
+    for (size_t i = 0; i < ANN_COUNT(self->items) && trial_subject.arguments[i].key; i++) {
+        ann_value usual = trial_subject.arguments[i];
+        bool is_replaced = replacement.key && strcmp(replacement.key, usual.key) == 0;
+        self->items[self->arguments.count++] = is_replaced ? replacement : usual;
+    }
 }
 
 static void give_ids(trial *self, uint64_t first, uint64_t count) {
@@ -39,9 +49,7 @@ trial *trial_build(ann_vectors vectors, trial_plan plan) {
     ann_vectors fitted =
         ann_slice(&vectors, 0, plan.fitted_count ? plan.fitted_count : vectors.count);
     give_ids(self, 0, fitted.count);
-    self->items[0] = integer("M", plan.degree ? plan.degree : 12);
-    self->items[1] = integer("efConstruction", 64);
-    self->arguments = (ann_value){.type = ANN_MAP, .count = 2, .as.items = self->items};
+    take_arguments(self, plan.argument);
     ann_setup setup = {.metric = plan.metric ? plan.metric : ANN_EUCLIDEAN,
                        .build_threads = plan.threads,
                        .arguments = &self->arguments};
@@ -61,7 +69,10 @@ void trial_destroy(trial *self) {
 }
 
 void trial_set_ef(trial *self, int64_t ef) {
-    ann_value item = integer("ef", ef);
+    const ann_description *description = self->driver->plugin->description;
+    int64_t unit = trial_subject.candidates_per_effort;
+    ann_value item = TRIAL_INTEGER(description->parameters[description->parameter_count - 1].name,
+                                   (ef + unit - 1) / unit);
     driver_set_query_arguments(self->driver,
                                &(ann_value){.type = ANN_MAP, .count = 1, .as.items = &item});
 }
