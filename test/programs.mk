@@ -7,7 +7,8 @@ UNIT_LIBRARIES = $(shell pkg-config --libs check) -lm
 
 $(BUILD)/test/unit/%.o: FLAGS = -Itest/unit
 $(BUILD)/test/unit/core/%.o: FLAGS = -Itest/unit $(CORE_FLAGS)
-$(BUILD)/test/unit/plugins/%.o: FLAGS = -Itest/unit -Iplugins -ffp-contract=off
+$(BUILD)/test/unit/plugins/%.o $(BUILD)/test/unit/approximate/%.o: \
+	FLAGS = -Itest/unit -Iplugins -ffp-contract=off
 
 unit_objects = $(call objects,test/unit/main.c $(wildcard test/unit/$1/*.c))
 
@@ -16,7 +17,10 @@ $(BUILD)/unit/core/$1: $(call unit_objects,core/$1) $(BUILD)/core.a
 	$$(call link,$$(CC),$$(UNIT_LIBRARIES) $$(HOST_LIBRARIES))
 endef
 
-# Sources that lie directly in test/unit/plugins/ serve the tests of every plugin.
+# Sources that lie directly in test/unit/plugins/ serve the tests of every plugin. Those in
+# test/unit/approximate/ test each of these.
+APPROXIMATE := hnsw qg ivf
+$(APPROXIMATE:%=$(BUILD)/unit/plugins/%): $(call unit_objects,approximate)
 define plugin_unit_rule
 $(BUILD)/unit/plugins/$1: $(call unit_objects,plugins/$1) $(call unit_objects,plugins) \
 		$(call objects,$(call plugin_sources,$1)) $(BUILD)/common.a

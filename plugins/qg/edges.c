@@ -1,0 +1,145 @@
+/* Fits a short coder to the graph's links, and encodes them all. */
+#include <stdlib.h>
+
+#include "common/parallel.h"
+#include "common/sizes.h"
+#include "qg/qg.h"
+
+enum { ROWS_PER_CHUNK = 16 * BYTE_QUERY_GROUP, TELLING_PLACE = 8 };
+
+/* Longer codes save hops, and make each hop as much slower. */
+#define NOISE 0.032
+/* The points give way to corrections if that is likely to cost less recall than this. */
+#define BEARABLE_LOSS 2e-4
+/* The recall that is lost where a code's margin is as wide as the spread of the neighbours. */
+#define LOSS_PER_BLUR (0.3 / 254)
+
+typedef struct {
+    _Alignas(CACHE_LINE) short_scratch scratch;
+    double loss; /* Summed over its nodes */
+} encoder;
+
+typedef struct {
+    qg *index;
+    encoder *encoders;
+    arena projections;
+} encoding_work;
+
+/* A twin has no links, and gives a step of no length. */
+static void pick_link(const void *context, size_t row, uint32_t *start, uint32_t *end) {
+    uint32_t links[MOST_LINKS];
+    size_t count = graph_read(context, row, links);
+    *start = row;
+    *end = count > 0 ? links[row % count] : row;
+}
+
+static float *projection_of(const encoding_work *work, uint32_t row) {
+    return (float *)work->projections.data + row * short_stride(&work->index->coder);
+}
+
+static void project_rows(void *context, size_t begin, size_t end, unsigned thread) {
+    const encoding_work *work = context;
+    uint32_t rows[ROWS_PER_CHUNK];
+    for (size_t row = begin; row < end; row++) {
+        rows[row - begin] = row;
+    }
+    short_coder_project(&work->index->coder, &work->index->base->store, rows, end - begin,
+                        &work->encoders[thread].scratch, projection_of(work, begin));
+}
+
+/* Of queries near a node, were its neighbours known by their corrected codes alone. */
+static double likely_loss(const code_store *store, const probe *node, candidate *links,
+                          size_t count) {
+    if (count < 2) {
+        return 0;
+    }
+    candidates_sort(links, count);
+    candidate far = links[smaller(count - 1, TELLING_PLACE)];
+    float spread = candidate_distance(far) - candidate_distance(links[0]);
+    return fmin(1, LOSS_PER_BLUR * code_store_margin(store, node, far) / spread);
+}
+
+static void encode_list(const encoding_work *work, encoder *self, unsigned level, uint32_t node) {
+    const qg *index = work->index;
+    const code_store *store = &index->base->store;
+    probe *from = &self->scratch.reader;
+    uint32_t links[MOST_LINKS];
+    candidate lengths[MOST_LINKS];
+    size_t count = graph_read(&index->base->graph.layers[level], node, links);
+    probe_set_start(from, store, node);
+    code_store_prefetch(store, from, links, count);
+    code_store_score(store, from, links, count, NO_CANDIDATE, lengths);
+    for (size_t block = 0, next = 0; block < index->layers[level].block_count; block++) {
+        short_steps steps = {.start = projection_of(work, node)};
+        for (; steps.count < BLOCK_ROWS && next < count; steps.count++, next++) {
+            steps.ends[steps.count] = projection_of(work, links[next]);
+            steps.squares[steps.count] = candidate_distance(lengths[next]);
+        }
+        short_coder_encode(&index->coder, &self->scratch, &steps,
+                           qg_blocks(index, level, node) +
+                               block * short_block_bytes(&index->coder));
+    }
+    self->loss += level == 0 ? likely_loss(store, from, lengths, count) : 0;
+}
+
+static void encode_nodes(void *context, size_t begin, size_t end, unsigned thread) {
+    const encoding_work *work = context;
+    for (uint32_t node = begin; node < end; node++) {
+        for (unsigned level = 0; level <= graph_height(&work->index->base->graph, node); level++) {
+            encode_list(work, &work->encoders[thread], level, node);
+        }
+    }
+}
+
+static bool allocate(encoding_work *work) {
+    qg *index = work->index;
+    const hnsw *base = index->base;
+    size_t row_count = base->roster.row_count;
+    bool complete =
+        arena_reserve(&work->projections, row_count * short_stride(&index->coder) * sizeof(float));
+    for (unsigned thread = 0; complete && thread < base->settings.threads; thread++) {
+        complete =
+            short_scratch_allocate(&work->encoders[thread].scratch, &index->coder, &base->store);
+    }
+    for (unsigned level = 0; complete && level < base->graph.layer_count; level++) {
+        const graph_layer *links = &base->graph.layers[level];
+        edge_layer *layer = &index->layers[level];
+        layer->block_count = divide_up(links->degree, BLOCK_ROWS);
+        layer->node_bytes = layer->block_count * short_block_bytes(&index->coder);
+        complete = arena_reserve(&layer->blocks, row_count / links->period * layer->node_bytes);
+    }
+    return complete;
+}
+
+bool qg_encode_edges(qg *index) {
+    hnsw *base = index->base;
+    unsigned threads = base->settings.threads;
+    size_t row_count = base->roster.row_count;
+    short_plan plan = {
+        .set = base->settings.set,
+        .threads = threads,
+        .lines = short_lines(base->settings.arguments),
+        .noise = NOISE,
+        .bits_per_dimension = 1,
+        .hedges = true,
+        .pick_step = pick_link,
+        .context = &base->graph.layers[0],
+        .row_count = row_count,
+    };
+    encoding_work work = {.index = index, .encoders = lines_allocate(threads, sizeof(encoder))};
+    bool has_memory =
+        work.encoders && short_coder_fit(&index->coder, &base->store, &plan) && allocate(&work);
+    if (has_memory) {
+        parallel_for(threads, row_count, ROWS_PER_CHUNK, project_rows, &work);
+        parallel_for(threads, row_count, ROWS_PER_CHUNK, encode_nodes, &work);
+    }
+    double loss = 0;
+    for (unsigned thread = 0; work.encoders && thread < threads; thread++) {
+        loss += work.encoders[thread].loss / (double)row_count;
+        short_scratch_free(&work.encoders[thread].scratch);
+    }
+    free(work.encoders);
+    arena_free(&work.projections);
+    return has_memory &&
+           (loss > BEARABLE_LOSS || code_store_shrink(&base->store, row_count, threads));
+}
