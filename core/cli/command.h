@@ -35,6 +35,8 @@ bool annb_options_choice(const char *option, const char *text, const char *const
 /* A bit for each of the names in a list with commas. */
 bool annb_options_set(const char *option, const char *text, const char *const *names,
                       uint32_t *bits, GError **error);
+/* A YAML map or list. */
+bool annb_options_grid(const char *option, const char *text, ann_value *grid, GError **error);
 /* Above 0, and at most `most`. */
 bool annb_options_real(const char *option, const char *text, double most, double *number,
                        GError **error);

@@ -10,32 +10,30 @@
 enum { USUAL_SWEEPS = 6, MOST_SWEEPS = 1000 };
 enum { MARKDOWN, JSON };
 
-typedef struct {
-    char *recall, *fail_below, *budget, *runs, *format, *output, *results;
-} typed;
+enum { RECALL, FAIL_BELOW, BUDGET, RUNS, NEW_ARGS, NEW_QUERY_ARGS, FORMAT, OUTPUT, RESULTS, WORDS };
 
-static void clear_typed(typed *words) {
-    char *texts[] = {words->recall, words->fail_below, words->budget, words->runs,
-                     words->format, words->output,     words->results};
-    for (size_t i = 0; i < ANN_COUNT(texts); i++) {
-        g_free(texts[i]);
-    }
+static void clear_terms(annb_match_terms *terms) {
+    annb_value_clear(&terms->new_args);
+    annb_value_clear(&terms->new_query_args);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(typed, clear_typed)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_match_terms, clear_terms)
 
-static bool parse(annb_request *request, typed *words, int *argc, char ***argv, GError **error) {
+static bool parse(annb_request *request, char **words, int *argc, char ***argv, GError **error) {
     static const char *const shared[] = {ANNB_DECISION_OPTIONS, NULL};
     const GOptionEntry own[] = {
-        ANNB_TEXT_OPTION("recall", &words->recall, "SHARE", "Compare at this recall (0.95)"),
-        ANNB_TEXT_OPTION("fail-below", &words->fail_below, "RATIO",
+        ANNB_TEXT_OPTION("recall", &words[RECALL], "SHARE", "Compare at this recall (0.95)"),
+        ANNB_TEXT_OPTION("fail-below", &words[FAIL_BELOW], "RATIO",
                          "Exit with 1 if NEW's QPS over OLD's is shown to be less"),
-        ANNB_TEXT_OPTION("budget", &words->budget, "SECONDS",
+        ANNB_TEXT_OPTION("budget", &words[BUDGET], "SECONDS",
                          "End by then (55, or five rounds if those take longer)"),
-        ANNB_TEXT_OPTION("runs", &words->runs, "N", "Timed passes in each round (6)"),
-        ANNB_TEXT_OPTION("format", &words->format, "FORMAT", "markdown or json (markdown)"),
-        ANNB_TEXT_OPTION("output", &words->output, "FILE",
+        ANNB_TEXT_OPTION("runs", &words[RUNS], "N", "Timed passes in each round (6)"),
+        ANNB_TEXT_OPTION("new-args", &words[NEW_ARGS], "YAML", "NEW's, in place of --args"),
+        ANNB_TEXT_OPTION("new-query-args", &words[NEW_QUERY_ARGS], "YAML",
+                         "NEW's, in place of --query-args"),
+        ANNB_TEXT_OPTION("format", &words[FORMAT], "FORMAT", "markdown or json (markdown)"),
+        ANNB_TEXT_OPTION("output", &words[OUTPUT], "FILE",
                          "Write Markdown there too, or JSON if it ends in .json"),
-        ANNB_TEXT_OPTION("results", &words->results, "DIR", "Keep the JSON in DIR/comparisons"),
+        ANNB_TEXT_OPTION("results", &words[RESULTS], "DIR", "Keep the JSON in DIR/comparisons"),
         G_OPTION_ENTRY_NULL,
     };
     return annb_request_parse_some(
@@ -47,17 +45,19 @@ static bool parse(annb_request *request, typed *words, int *argc, char ***argv, 
             annb_refuse(error, "compare takes OLD and NEW: two plugins, or two results folders"));
 }
 
-static bool read_terms(const typed *words, annb_match_terms *terms, unsigned *format,
-                       GError **error) {
+static bool read_terms(char **words, annb_match_terms *terms, unsigned *format, GError **error) {
     /* `table` is what the other subcommands call their form for people. */
     static const char *const formats[] = {"markdown", "json", "table", NULL};
     uint64_t sweeps = USUAL_SWEEPS;
     bool read =
-        annb_options_real("--recall", words->recall, 1, &terms->recall, error) &&
-        annb_options_real("--fail-below", words->fail_below, 1000, &terms->fail_below, error) &&
-        annb_options_real("--budget", words->budget, 1e9, &terms->budget, error) &&
-        annb_options_count("--runs", words->runs, 1, MOST_SWEEPS, &sweeps, error) &&
-        annb_options_choice("--format", words->format, formats, format, error);
+        annb_options_real("--recall", words[RECALL], 1, &terms->recall, error) &&
+        annb_options_real("--fail-below", words[FAIL_BELOW], 1000, &terms->fail_below, error) &&
+        annb_options_real("--budget", words[BUDGET], 1e9, &terms->budget, error) &&
+        annb_options_count("--runs", words[RUNS], 1, MOST_SWEEPS, &sweeps, error) &&
+        annb_options_grid("--new-args", words[NEW_ARGS], &terms->new_args, error) &&
+        annb_options_grid("--new-query-args", words[NEW_QUERY_ARGS], &terms->new_query_args,
+                          error) &&
+        annb_options_choice("--format", words[FORMAT], formats, format, error);
     terms->sweeps = sweeps;
     return read;
 }
@@ -125,27 +125,33 @@ static char *render(const ann_value *comparisons, unsigned format) {
     return text;
 }
 
-int annb_command_compare(int argc, char **argv, GError **error) {
-    g_auto(typed) words = {0};
+static bool decide(char **words, int argc, char **argv, GError **error) {
     g_auto(annb_request) request = {0};
     g_autoptr(annb_draft) draft = NULL;
     annb_auto_value comparisons = annb_value_null();
-    annb_match_terms terms = {.recall = 0.95};
+    g_auto(annb_match_terms) terms = {.recall = 0.95};
     unsigned format = MARKDOWN;
-    if (!parse(&request, &words, &argc, &argv, error) ||
-        !read_terms(&words, &terms, &format, error) ||
-        !annb_decision_open(words.output, &draft, error) ||
+    if (!parse(&request, words, &argc, &argv, error) ||
+        !read_terms(words, &terms, &format, error) ||
+        !annb_decision_open(words[OUTPUT], &draft, error) ||
         !compare(&request.settings, argv + 1, terms, &comparisons, error)) {
-        return ANNB_FAILURE;
+        return false;
     }
     g_autofree char *shown = render(&comparisons, format);
     fputs(shown, stdout);
     g_autofree char *saved =
-        render(&comparisons, draft && g_str_has_suffix(words.output, ".json") ? JSON : MARKDOWN);
+        render(&comparisons, draft && g_str_has_suffix(words[OUTPUT], ".json") ? JSON : MARKDOWN);
     bool passed = annb_decision_save(draft, saved, error) &&
-                  (!words.results || keep(words.results, comparisons.as.items, error));
+                  (!words[RESULTS] || keep(words[RESULTS], comparisons.as.items, error));
     ANNB_EACH(comparison, &comparisons) {
         passed &= ann_integer(comparison, "passed") != 0;
     }
+    return passed;
+}
+
+int annb_command_compare(int argc, char **argv, GError **error) {
+    char *words[WORDS] = {0};
+    bool passed = decide(words, argc, argv, error);
+    annb_decision_free_words(words, WORDS);
     return !passed;
 }

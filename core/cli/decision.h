@@ -15,6 +15,12 @@
 #define ANNB_TEXT_OPTION(name, text, value, help)                                                  \
     { name, 0, 0, G_OPTION_ARG_FILENAME, text, help, value }
 
+static inline void annb_decision_free_words(char **words, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        g_free(words[i]);
+    }
+}
+
 /* A decision is about one kind of query: plain, or under one filter. */
 static inline bool annb_decision_check_workload(const annb_settings *settings, GError **error) {
     bool is_filtered = annb_settings_has_workload(settings, "filtered");

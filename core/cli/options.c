@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "config/yaml.h"
 #include "metrics/percentile.h"
 
 static char *suggest_option(const char *word, const GOptionEntry *entries) {
@@ -96,6 +97,14 @@ bool annb_options_set(const char *option, const char *text, const char *const *n
         *bits |= 1U << choice;
     }
     return true;
+}
+
+bool annb_options_grid(const char *option, const char *text, ann_value *grid, GError **error) {
+    return !text ||
+           (annb_yaml_value(option, text, grid, error) &&
+            (grid->type == ANN_MAP || grid->type == ANN_LIST ||
+             annb_refuse(error, "%s takes a YAML map or list, such as '{M: [16, 32]}', not '%s'",
+                         option, text)));
 }
 
 bool annb_options_real(const char *option, const char *text, double most, double *number,

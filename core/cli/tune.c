@@ -9,7 +9,7 @@
 
 static const double USUAL_BUDGET_SECONDS = 300;
 
-enum { RECALL, BUDGET, OBJECTIVE, MAX_SIZE, MAX_BUILD, MAX_P99, OUTPUT, WORD_COUNT };
+enum { RECALL, BUDGET, OBJECTIVE, MAX_SIZE, MAX_BUILD, MAX_P99, OUTPUT, WORDS };
 
 static bool parse(annb_request *request, char **words, int argc, char **argv, GError **error) {
     static const char *const shared[] = {"plugin",  ANNB_DECISION_OPTIONS, "docker-tag", "runs",
@@ -84,10 +84,8 @@ static bool tune(char **words, int argc, char **argv, GError **error) {
 }
 
 int annb_command_tune(int argc, char **argv, GError **error) {
-    char *words[WORD_COUNT] = {0};
+    char *words[WORDS] = {0};
     bool met = tune(words, argc, argv, error);
-    for (size_t i = 0; i < WORD_COUNT; i++) {
-        g_free(words[i]);
-    }
+    annb_decision_free_words(words, WORDS);
     return !met;
 }

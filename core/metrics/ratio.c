@@ -10,7 +10,7 @@
  * code stays where it lies in memory. */
 static const double PLACEMENT = 1.01;
 /* An interval within this of 1 leaves no difference that is worth more rounds. */
-static const double RESOLUTION = 1.04;
+static const double RESOLUTION = 1.05;
 
 annb_ratio annb_ratio_of_rounds(const annb_pair *rounds, size_t count, double shared_error) {
     g_autofree double *logarithms = g_new(double, count);

@@ -3,19 +3,23 @@
 
 #include <math.h>
 
+#include "base/clock.h"
 #include "metrics/percentile.h"
 #include "runner/measure.h"
 
-/* Long enough to warm the caches, and short enough that most turns meet no other process. */
-static const double TURN_SECONDS = 0.005;
+/* Long enough to warm the caches. */
+static const double TURN_SECONDS = 0.004;
+/* A turn is judged in blocks, so short that most of them meet no other process. */
+static const double BLOCK_SECONDS = 0.0002;
 static const double WITH_WARM_UP = 1.1;
 enum { LEAST_SLICE = 4 };
 
 typedef struct {
     annb_duel *duel;
     uint64_t first, slices, slice_size;
+    uint64_t blocks; /* In a slice */
     annb_pass_output output;
-    annb_pair *seconds;   /* By slice, then by sweep */
+    annb_pair *seconds;   /* By slice, block and sweep */
     annb_pair *p99_ms;    /* By sweep */
     double *latencies[2]; /* Of the sweep at hand */
 } bout;
@@ -38,7 +42,9 @@ static bout lay_out(annb_duel *duel) {
     bout self = {duel, .slices = (uint64_t)slices, .slice_size = (uint64_t)(wanted / slices)};
     uint64_t count = self.slices * self.slice_size;
     self.first = duel->number * count % ((uint64_t)all - count + 1);
-    self.seconds = g_new(annb_pair, self.slices * duel->sweeps);
+    self.blocks =
+        MIN(self.slice_size, (uint64_t)ceil((double)self.slice_size * both / (2 * BLOCK_SECONDS)));
+    self.seconds = g_new0(annb_pair, self.slices * self.blocks * duel->sweeps);
     self.p99_ms = g_new(annb_pair, duel->sweeps);
     self.latencies[0] = g_new(double, count);
     self.latencies[1] = g_new(double, count);
@@ -51,14 +57,15 @@ static bool take_turn(bout *self, unsigned side, uint64_t slice, unsigned sweep,
     uint64_t size = self->slice_size;
     annb_matrix queries = annb_matrix_slice(&annb_session_vectors(session)->queries,
                                             self->first + slice * size, size);
-    annb_auto_value reply = annb_value_null();
-    if (!annb_measure_ask(session, duel->corpus, &queries, true, &self->output, &reply, error)) {
+    if (!annb_measure_ask(session, duel->corpus, &queries, true, &self->output, NULL, error)) {
         return false;
     }
-    self->seconds[slice * duel->sweeps + sweep].side[side] = ann_real(&reply, "seconds");
     const annb_timing *timings = self->output.times.data;
     for (uint64_t i = 0; i < size; i++) {
-        self->latencies[side][slice * size + i] = (double)MAX(timings[i].total, 1) / 1e6;
+        double seconds = annb_clock_seconds(MAX(timings[i].total, 1));
+        uint64_t block = slice * self->blocks + i * self->blocks / size;
+        self->seconds[block * duel->sweeps + sweep].side[side] += seconds;
+        self->latencies[side][slice * size + i] = 1000 * seconds;
     }
     return true;
 }
@@ -79,17 +86,26 @@ static bool run_sweep(bout *self, unsigned sweep, GError **error) {
     return true;
 }
 
-/* Slices are added, not ranked, so that a change which slows a few queries only still counts. */
+static annb_pair speed_of(const annb_pair *seconds, size_t count, double queries) {
+    annb_pair sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        sum.side[0] += seconds[i].side[0];
+        sum.side[1] += seconds[i].side[1];
+    }
+    return (annb_pair){{queries / sum.side[0], queries / sum.side[1]}};
+}
+
+/* Blocks are added, not ranked, so that a change which slows a few queries only still counts. */
 static void sum_up(const bout *self) {
     annb_duel *duel = self->duel;
-    annb_pair seconds = {0};
-    for (uint64_t slice = 0; slice < self->slices; slice++) {
-        annb_pair typical = annb_pairs_typical(self->seconds + slice * duel->sweeps, duel->sweeps);
-        seconds.side[0] += typical.side[0];
-        seconds.side[1] += typical.side[1];
+    size_t blocks = self->slices * self->blocks;
+    g_autofree annb_pair *typical = g_new(annb_pair, blocks);
+    for (size_t block = 0; block < blocks; block++) {
+        typical[block] = annb_pairs_typical(self->seconds + block * duel->sweeps, duel->sweeps);
     }
-    double count = (double)(self->slices * self->slice_size);
-    duel->qps = (annb_pair){{count / seconds.side[0], count / seconds.side[1]}};
+    double queries = (double)(self->slices * self->slice_size);
+    duel->qps = speed_of(typical, blocks, queries);
+    duel->gross_qps = speed_of(self->seconds, blocks * duel->sweeps, queries * duel->sweeps);
     duel->p99_ms = annb_pairs_typical(self->p99_ms, duel->sweeps);
 }
 

@@ -15,7 +15,8 @@ typedef struct {
 
     /* What came of it. */
     annb_pair qps, p99_ms;
-    unsigned last_side; /* The one to blame for an error */
+    annb_pair gross_qps; /* With every stall, be it the side's own or the machine's */
+    unsigned last_side;  /* The one to blame for an error */
 } annb_duel;
 
 bool annb_duel_run(annb_duel *duel, GError **error);

@@ -7,6 +7,8 @@
 #include "base/console.h"
 #include "system/process.h"
 
+static const double LONGEST_ENDING_SECONDS = 60;
+
 /* The empty worker is measured just before the build's clock starts. */
 static bool is_building(const annb_session *session) {
     return session->empty_bytes > 0 && !ann_find(&session->cost.fields, "build_cpu_s");
@@ -47,6 +49,7 @@ annb_entrant *annb_entrant_new(const annb_bench *bench, const annb_build *build,
 }
 
 void annb_entrant_free(annb_entrant *entrant) {
+    entrant->deadline = MIN(entrant->deadline, annb_clock_time() + LONGEST_ENDING_SECONDS);
     annb_session_close(&entrant->session);
     g_free(entrant->label);
     g_free(entrant);

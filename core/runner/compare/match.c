@@ -19,11 +19,23 @@ typedef struct {
     annb_match_terms terms;
     double start;
     GArray *figures[ANNB_COMPARED_FIGURES]; /* Of annb_pair, for the rounds that have them */
+    GArray *gross_qps;
     unsigned played, misses[2];
     annb_pair recall_sum;
 } series;
 
-static const annb_build *choose_build(const annb_task *task, unsigned side, GError **error) {
+static void clear_series(series *self) {
+    for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
+        g_clear_pointer(&self->figures[figure], g_array_unref);
+    }
+    g_clear_pointer(&self->gross_qps, g_array_unref);
+    g_clear_pointer(&self->match.builds[ANNB_OLD], annb_build_free);
+    g_clear_pointer(&self->match.builds[ANNB_NEW], annb_build_free);
+    g_free(self->match.leads);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(series, clear_series)
+
+static const annb_algorithm *find_algorithm(const annb_task *task, unsigned side, GError **error) {
     const GPtrArray *algorithms = task->selection->algorithms;
     guint files = task->selection->paths->len;
     if (algorithms->len != files) {
@@ -32,16 +44,36 @@ static const annb_build *choose_build(const annb_task *task, unsigned side, GErr
         return NULL;
     }
     const annb_algorithm *algorithm = algorithms->pdata[MIN(side, files - 1)];
-    g_autoptr(GPtrArray) builds = annb_builds_of(task->builds, algorithm);
     const char *obstacle = annb_task_obstacle(task, algorithm);
-    if (obstacle) {
-        (void)annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
-    } else if (builds->len > 1) {
-        (void)annb_refuse(error,
-                          "compare takes one build, and the grid has %u; name one with --args",
-                          builds->len);
+    bool runs =
+        !obstacle || annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
+    return runs ? algorithm : NULL;
+}
+
+static bool choose_build(series *self, unsigned side, GError **error) {
+    annb_match *match = &self->match;
+    const annb_algorithm *algorithm = find_algorithm(match->task, side, error);
+    annb_settings settings = *match->task->bench->settings;
+    annb_selection selection = {&settings, .algorithms = &(GPtrArray){(void **)&algorithm, 1}};
+    if (side == ANNB_NEW) {
+        const annb_match_terms *terms = &self->terms;
+        settings.args = terms->new_args.type != ANN_NULL ? terms->new_args : settings.args;
+        settings.query_args =
+            terms->new_query_args.type != ANN_NULL ? terms->new_query_args : settings.query_args;
     }
-    return obstacle || builds->len > 1 ? NULL : builds->pdata[0];
+    g_autoptr(GPtrArray) all =
+        algorithm ? annb_builds_expand(&selection, match->task->bench->dataset, error) : NULL;
+    g_autoptr(GPtrArray) builds = all ? annb_builds_of(all, algorithm) : NULL;
+    if (!builds || builds->len != 1) {
+        return builds && annb_refuse(error,
+                                     "compare takes one build, and the grid has %u; name "
+                                     "one with --args",
+                                     builds->len);
+    }
+    match->builds[side] = annb_build_copy(builds->pdata[0]);
+    match->dials[side] = annb_dial_find(match->builds[side]);
+    annb_dial_confine(&match->dials[side], match->builds[side], &settings.query_args);
+    return true;
 }
 
 static void seat_sides(series *self, ann_value *comparison) {
@@ -57,8 +89,6 @@ static void seat_sides(series *self, ann_value *comparison) {
         annb_put_text(annb_comparison_side(comparison, side), "path",
                       build->algorithm->plugin->path);
         annb_comparison_describe(comparison, side, &header);
-        match->dials[side] = annb_dial_find(build);
-        annb_dial_confine(&match->dials[side], build, &bench->settings->query_args);
     }
     if (strcmp(match->builds[0]->algorithm->plugin->hash.hex,
                match->builds[1]->algorithm->plugin->hash.hex) == 0) {
@@ -77,11 +107,29 @@ static double error_of_queries(const series *self) {
     return isfinite(error) ? error : 0;
 }
 
+/* Timing leaves stalls out, as the machine's. If one side has more of them, they are its own. */
+static bool one_side_stalls(const series *self) {
+    guint count = self->gross_qps->len;
+    g_autofree annb_pair *kept = g_new(annb_pair, count);
+    for (guint i = 0; i < 2 * count; i++) {
+        kept[i / 2].side[i % 2] =
+            g_array_index(self->gross_qps, annb_pair, i / 2).side[i % 2] /
+            g_array_index(self->figures[ANNB_BY_QPS], annb_pair, i / 2).side[i % 2];
+    }
+    annb_ratio ratio = annb_ratio_of_times(kept, count, 0);
+    return ratio.low > 1 || ratio.high < 1;
+}
+
+static const GArray *rounds_of(const series *self, unsigned figure) {
+    return figure == ANNB_BY_QPS && one_side_stalls(self) ? self->gross_qps : self->figures[figure];
+}
+
 static annb_ratio ratio_of(const series *self, unsigned figure, bool with_queries) {
-    const GArray *pairs = self->figures[figure];
+    const GArray *rounds = rounds_of(self, figure);
+    const annb_pair *pairs = (const annb_pair *)rounds->data;
     double shared = with_queries && figure <= ANNB_BY_P99 ? error_of_queries(self) : 0;
-    return (figure == ANNB_BY_SIZE ? annb_ratio_of_rounds : annb_ratio_of_times)(
-        (const annb_pair *)pairs->data, pairs->len, shared);
+    return figure == ANNB_BY_SIZE ? annb_ratio_of_rounds(pairs, rounds->len, shared)
+                                  : annb_ratio_of_times(pairs, rounds->len, shared);
 }
 
 static void count_round(series *self, const annb_round *round) {
@@ -97,6 +145,7 @@ static void count_round(series *self, const annb_round *round) {
     }
     const double *qps = round->figures[ANNB_BY_QPS].side;
     if (was_timed) {
+        g_array_append_val(self->gross_qps, round->gross_qps);
         annb_console_say("round %u: OLD %.0f QPS, NEW %.0f QPS, ratio %.3f", self->played, qps[0],
                          qps[1], qps[1] / qps[0]);
     } else {
@@ -170,7 +219,7 @@ static void sum_up_side(const series *self, unsigned side, bool is_comparable) {
     for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
         bool is_known = is_comparable || figure >= ANNB_BY_BUILD;
         annb_put_figure(described, annb_compared_figures[figure].field,
-                        is_known ? geometric_mean(self->figures[figure], side) : NAN);
+                        is_known ? geometric_mean(rounds_of(self, figure), side) : NAN);
     }
     if (self->misses[side] > 0) {
         annb_comparison_note(comparison, "%s fell short of the recall in %u of %u rounds.",
@@ -192,6 +241,10 @@ static void sum_up(const series *self) {
          figure++) {
         annb_comparison_put_ratio(comparison, figure, ratio_of(self, figure, true));
     }
+    if (is_comparable && one_side_stalls(self)) {
+        annb_comparison_note(comparison, "One side stalls more than the other, so QPS counts every "
+                                         "stall, the machine's too.");
+    }
     if (is_comparable && !is_settled(self)) {
         annb_comparison_note(comparison, "The time ran out first; a larger --budget tells more.");
     }
@@ -202,30 +255,27 @@ static void sum_up(const series *self) {
 
 bool annb_match_run(const annb_settings *settings, annb_match_terms terms, ann_value *comparison,
                     GError **error) {
-    series self = {
-        .match = {.target = terms.recall, .sweeps = terms.sweeps, .comparison = comparison},
-        .terms = terms,
-        .start = annb_clock_time()};
+    double start = annb_clock_time();
     g_autoptr(annb_task) task = annb_task_open(settings, error);
+    g_auto(series) self = {
+        .match = {task, .target = terms.recall, .sweeps = terms.sweeps, .comparison = comparison},
+        .terms = terms,
+        .start = start,
+        .gross_qps = g_array_new(FALSE, FALSE, sizeof(annb_pair))};
     annb_auto_value manifest = annb_value_null();
-    if (!(self.match.task = task) ||
-        !(self.match.builds[ANNB_OLD] = choose_build(task, ANNB_OLD, error)) ||
-        !(self.match.builds[ANNB_NEW] = choose_build(task, ANNB_NEW, error)) ||
+    if (!task || !choose_build(&self, ANNB_OLD, error) || !choose_build(&self, ANNB_NEW, error) ||
         !annb_task_prepare(task, &manifest, error)) {
         return false;
     }
     seat_sides(&self, comparison);
-    g_autofree double *leads = self.match.leads = g_new0(double, task->bench->dataset->query_count);
+    self.match.leads = g_new0(double, task->bench->dataset->query_count);
     for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
         self.figures[figure] = g_array_new(FALSE, FALSE, sizeof(annb_pair));
     }
-    bool played = play(&self, error);
-    if (played) {
-        sum_up(&self);
-        annb_value_put(comparison, "manifest", annb_value_take(&manifest));
+    if (!play(&self, error)) {
+        return false;
     }
-    for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
-        g_array_unref(self.figures[figure]);
-    }
-    return played;
+    sum_up(&self);
+    annb_value_put(comparison, "manifest", annb_value_take(&manifest));
+    return true;
 }

@@ -9,6 +9,7 @@ typedef struct {
     double fail_below; /* Or 0 */
     double budget;     /* Seconds; 0 for under a minute, unless the fewest rounds take longer */
     unsigned sweeps;
+    ann_value new_args, new_query_args; /* NEW's own grids, or null */
 } annb_match_terms;
 
 /* The settings' two plugins are OLD and NEW. Gives a judged comparison with its `manifest`. */

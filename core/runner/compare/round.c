@@ -69,6 +69,10 @@ static const float *recalls_of(const annb_probe *probe) {
     return array->data;
 }
 
+static double blend(annb_pair upper, annb_pair lower, unsigned side, double share) {
+    return upper.side[side] * pow(lower.side[side] / upper.side[side], share);
+}
+
 static void interpolate(table *self, unsigned side, const annb_duel *upper,
                         const annb_duel *lower) {
     annb_match *match = self->match;
@@ -77,9 +81,9 @@ static void interpolate(table *self, unsigned side, const annb_duel *upper,
     double share = gap > 0 ? MAX(recall - match->target, 0) / gap : 0;
     double gain = lower->qps.side[side] / upper->qps.side[side];
     self->round->recall.side[side] = recall - share * gap;
-    self->round->figures[ANNB_BY_QPS].side[side] = upper->qps.side[side] * pow(gain, share);
-    self->round->figures[ANNB_BY_P99].side[side] =
-        upper->p99_ms.side[side] * pow(lower->p99_ms.side[side] / upper->p99_ms.side[side], share);
+    self->round->figures[ANNB_BY_QPS].side[side] = blend(upper->qps, lower->qps, side, share);
+    self->round->figures[ANNB_BY_P99].side[side] = blend(upper->p99_ms, lower->p99_ms, side, share);
+    self->round->gross_qps.side[side] = blend(upper->gross_qps, lower->gross_qps, side, share);
     match->log_gain += gap > 0 ? log(gain) : 0;
     match->recall_gap += gap;
     const float *above = recalls_of(upper->probes[side]);

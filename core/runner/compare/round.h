@@ -9,7 +9,7 @@
 /* What lasts from one round to the next. */
 typedef struct {
     const annb_task *task;
-    const annb_build *builds[2];
+    annb_build *builds[2];
     annb_dial dials[2]; /* Each starts where the last round left it */
     double target;
     unsigned sweeps;
@@ -25,7 +25,8 @@ typedef struct {
     bool reached[2];
     annb_pair recall;
     annb_pair figures[ANNB_COMPARED_FIGURES]; /* QPS and p99 are NaN unless both reached */
-    bool ran_out;                             /* The deadline came first, so nothing counts */
+    annb_pair gross_qps;
+    bool ran_out; /* The deadline came first, so nothing counts */
 } annb_round;
 
 /* What goes wrong in a worker is no error here, but becomes that side's `error`. */

@@ -7,6 +7,7 @@
 /* What a step that was never taken is expected to gain, with and against the lean. */
 static const double HOPE = 0.05;
 static const double LESSER_HOPE = 0.04;
+enum { SPREAD = 5 };
 
 typedef struct {
     GBytes *place;
@@ -82,6 +83,20 @@ static void consider_step(const annb_climb *self, size_t axis, int to, offer *ch
              chosen);
 }
 
+static bool is_apart(const annb_climb *self, size_t axis) {
+    return self->axes[axis].starts_apart &&
+           position(self->best, axis) == (int)self->axes[axis].start;
+}
+
+/* Some values all over the axis, from its middle outwards. */
+static void consider_spread(const annb_climb *self, size_t axis, offer *chosen) {
+    int count = (int)self->axes[axis].count;
+    for (int offset = 0; offset < (count + 1) / 2; offset += MAX(count / SPREAD, 1)) {
+        consider_step(self, axis, MIN(count / 2 + offset, count - 1), chosen);
+        consider_step(self, axis, count / 2 - offset, chosen);
+    }
+}
+
 static void consider_steps(const annb_climb *self, offer *chosen) {
     for (size_t axis = 0; axis < self->axis_count; axis++) {
         int last = (int)self->axes[axis].count - 1;
@@ -90,6 +105,8 @@ static void consider_steps(const annb_climb *self, offer *chosen) {
             for (int to = 0; to <= last; to++) {
                 consider_step(self, axis, to, chosen);
             }
+        } else if (is_apart(self, axis)) {
+            consider_spread(self, axis, chosen);
         } else {
             consider_step(self, axis, MIN(position(self->best, axis) + stride, last), chosen);
             consider_step(self, axis, MAX(position(self->best, axis) - stride, 0), chosen);
@@ -126,7 +143,7 @@ GBytes *annb_climb_next(annb_climb *climb, int *rise) {
     }
     *rise = 0;
     for (size_t axis = 0; chosen.place && axis < climb->axis_count; axis++) {
-        *rise += climb->axes[axis].stride
+        *rise += climb->axes[axis].stride && !is_apart(climb, axis)
                      ? position(chosen.place, axis) - position(climb->best, axis)
                      : 0;
     }

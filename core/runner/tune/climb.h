@@ -12,7 +12,8 @@
 
 typedef struct {
     uint32_t count, start;
-    uint32_t stride; /* Of a long step; 0 if the values have no order */
+    uint32_t stride;   /* Of a long step; 0 if the values have no order */
+    bool starts_apart; /* The start stands for "automatic", which may be near any of the values */
 } annb_climb_axis;
 
 typedef struct annb_climb annb_climb;

@@ -26,13 +26,13 @@ static void add_rungs(ann_value *values, const ann_value *parameter, const ann_v
     double centre = find_centre(parameter, annb_value_number(usual), rows);
     bool is_whole = ann_integer(parameter, "type") == ANN_INTEGER;
     double previous = 0;
+    if (annb_value_number(usual) <= 0) {
+        annb_value_append(values, annb_value_copy(usual));
+    }
     for (int rung = 0; rung <= 2 * RUNGS; rung++) {
         double value = ldexp(centre * (rung % 2 ? 1.5 : 1), (rung - RUNGS - rung % 2) / 2);
         value = fmin(fmax(is_whole ? round(value) : value, ann_real(parameter, "minimum")),
                      ann_real(parameter, "maximum"));
-        if (rung == RUNGS && annb_value_number(usual) <= 0) {
-            annb_value_append(values, annb_value_copy(usual));
-        }
         if (value > previous) {
             annb_value_append(values, is_whole ? annb_value_integer((int64_t)value)
                                                : annb_value_real(value));
@@ -69,6 +69,7 @@ ann_value annb_ladder_make(const ann_value *parameter, const ann_value *usual, u
     if (start == values.count) {
         annb_value_append(&values, annb_value_copy(usual));
     }
-    *axis = (annb_climb_axis){values.count, start, has_rungs ? LONG_STEP : is_number};
+    *axis = (annb_climb_axis){values.count, start, has_rungs ? LONG_STEP : is_number,
+                              annb_value_number(usual) <= 0};
     return values;
 }

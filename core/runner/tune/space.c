@@ -9,6 +9,8 @@
 
 /* A long step goes about so many times into an axis of a grid. */
 enum { LONG_STEPS_IN_AXIS = 4 };
+/* Between the values tried for a query parameter whose default is "automatic". */
+enum { SPREAD_STEP = 4 };
 
 static const ann_value *parameters_of(const annb_build *build) {
     return ann_find(&build->algorithm->plugin->description, "parameters");
@@ -41,7 +43,7 @@ static int order_leaves(const void *one, const void *other) {
 /* It starts at the value nearest to the default, or else in the middle. */
 static annb_climb_axis number_values(GTree *values, double usual) {
     uint32_t count = g_tree_nnodes(values);
-    annb_climb_axis axis = {count, (count - 1) / 2, MAX(count / LONG_STEPS_IN_AXIS, 1)};
+    annb_climb_axis axis = {count, (count - 1) / 2, .stride = MAX(count / LONG_STEPS_IN_AXIS, 1)};
     double nearest = INFINITY;
     uint32_t position = 0;
     for (GTreeNode *node = g_tree_node_first(values); node; node = g_tree_node_next(node)) {
@@ -111,8 +113,8 @@ static void vary_query(annb_build *build, const ann_value *parameter, uint64_t r
         uint32_t distance = MAX(i, axis.start) - MIN(i, axis.start);
         annb_auto_value bound = annb_value_null();
         annb_put_copy(&setting, name, &values.as.items[i]);
-        if ((axis.stride == 0 || distance == axis.stride) &&
-            bind(build, ANN_FOR_QUERY, &setting, &bound)) {
+        bool is_step = axis.starts_apart ? i % SPREAD_STEP == 0 : distance == axis.stride;
+        if ((axis.stride == 0 || is_step) && bind(build, ANN_FOR_QUERY, &setting, &bound)) {
             annb_value_append(&build->query_settings, annb_value_take(&bound));
         }
     }

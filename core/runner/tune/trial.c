@@ -259,7 +259,7 @@ bool annb_trial_run(annb_court *court, annb_trial *trial, double deadline, doubl
     annb_bracket_clear(&trial->bracket);
     if (annb_entrant_ran_out(entrant, problem)) {
         trial->merit = NAN;
-        trial->remark = "did not fit in the time left";
+        trial->remark = "did not fit in the --budget";
     } else if (annb_entrant_overran_build(entrant, problem)) {
         trial->merit = annb_merit(ANNB_UNBUILT, 0);
         trial->remark = "takes too long to build";
