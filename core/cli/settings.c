@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "base/console.h"
-#include "config/yaml.h"
 #include "runner/workload.h"
 
 enum { MOST_RUNS = 10000, MOST_THREADS = 8192, MOST_CLIENTS = 4096 };
@@ -95,14 +94,6 @@ static bool read_words(typed *words, const char *usage, const char *summary,
     return annb_options_parse(usage, summary, (GOptionEntry *)entries->data, argc, argv, error);
 }
 
-static bool read_grid(const char *name, const char *text, ann_value *grid, GError **error) {
-    return !text ||
-           (annb_yaml_value(name, text, grid, error) &&
-            (grid->type == ANN_MAP || grid->type == ANN_LIST ||
-             annb_refuse(error, "%s takes a YAML map or list, such as '{M: [16, 32]}', not '%s'",
-                         name, text)));
-}
-
 static bool read_plugin_options(char **pairs, ann_value *map, GError **error) {
     *map = annb_value_map();
     for (; pairs && *pairs; pairs++) {
@@ -133,12 +124,9 @@ static bool read_selection(const typed *words, annb_settings *settings, GError *
     settings->algorithm = words->algorithm;
     settings->docker_tag = words->docker_tag;
     settings->run_disabled = words->run_disabled;
-    if ((words->args || words->query_args) && !words->plugins && !words->algorithm) {
-        return annb_refuse(error, "--args and --query-args need --plugin or --algorithm");
-    }
     bool unlimited = g_strcmp0(words->most_builds, "-1") == 0;
-    return read_grid("--args", words->args, &settings->args, error) &&
-           read_grid("--query-args", words->query_args, &settings->query_args, error) &&
+    return annb_options_grid("--args", words->args, &settings->args, error) &&
+           annb_options_grid("--query-args", words->query_args, &settings->query_args, error) &&
            read_plugin_options(words->options, &settings->options, error) &&
            annb_options_set("--build-mode", words->build_modes, modes, &settings->build_modes,
                             error) &&
@@ -295,6 +283,11 @@ bool annb_request_parse_some(annb_request *request, const char *usage, const cha
     }
     if (!read_words(words, usage, summary, own, shared, argc, argv, error)) {
         return false;
+    }
+    bool offers_plugin = !shared || g_strv_contains(shared, "plugin");
+    if (offers_plugin && (words->args || words->query_args) && !words->plugins &&
+        !words->algorithm) {
+        return annb_refuse(error, "--args and --query-args need --plugin or --algorithm");
     }
     settings->results = words->results ? words->results : "results";
     if (words->index_cache && *words->index_cache) {

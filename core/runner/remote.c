@@ -135,6 +135,10 @@ static bool report_death(annb_remote *remote, const char *command, GError **erro
     bool is_direct = remote->child == remote->watch.keeper;
     poll(&(struct pollfd){remote->lifeline, 0, 0}, 1, is_direct ? 2000 : 20000);
     int status = end(remote);
+    /* Slurm signals all of a job's processes at once, and that is no crash. */
+    if (!annb_interrupt_check(error)) {
+        return false;
+    }
     int number = status - ANNB_SIGNAL_STATUS;
     if (number <= 0 || number >= NSIG) {
         return annb_point_fail(error, ANNB_STATUS_CRASHED,

@@ -80,7 +80,9 @@ static ann_value plugin_view(const annb_definition *definition) {
     }
     g_autofree char *path = g_canonicalize_filename(definition->file->origin, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
-    annb_put_text(&view, "folder", folder);
+    const char *named = ann_text(definition->entry, "folder");
+    g_autofree char *resolved = g_canonicalize_filename(named ? named : ".", folder);
+    annb_put_text(&view, "folder", resolved);
     return view;
 }
 
@@ -101,6 +103,13 @@ static annb_plugin *describe_at(annb_site *site, const ann_value *view, GError *
         return describe_at(site, view, error);
     }
     return g_steal_pointer(&plugin);
+}
+
+static char *explain_absence(const annb_site *site, const annb_plugin *plugin) {
+    return site->missing ? g_strdup(site->missing)
+           : site->image.id
+               ? g_strdup_printf("in the image '%s', %s", site->image.name, plugin->unavailable)
+               : g_strdup(plugin->unavailable);
 }
 
 /* Leaves the plugin NULL, and says why, if it or its image is not installed. */
@@ -125,8 +134,7 @@ static bool describe(annb_algorithm *algorithm, const char *path, const annb_set
         return false;
     }
     if (site->missing || algorithm->plugin->unavailable) {
-        algorithm->skipped =
-            g_strdup(site->missing ? site->missing : algorithm->plugin->unavailable);
+        algorithm->skipped = explain_absence(site, algorithm->plugin);
         g_clear_pointer(&algorithm->plugin, annb_plugin_free);
     }
     return true;

@@ -70,6 +70,12 @@ static bool check_options(const annb_settings *settings, GError **error) {
                                ours[i].name);
         }
     }
+    /* In a log's name, a backslash turns off the %a that sets the tasks' logs apart. */
+    g_autofree char *results = g_canonicalize_filename(settings->results, NULL);
+    if (strchr(results, '\\')) {
+        return annb_refuse(error, "Slurm cannot keep logs in %s: its path has a backslash",
+                           results);
+    }
     const char *exported = given(settings, "export", 0);
     return !exported || g_str_has_prefix(exported, "ALL") ||
            annb_refuse(error, "--sbatch-option: tasks need our environment, so --export must "
@@ -165,9 +171,10 @@ bool annb_cluster_submit(const annb_settings *settings, const annb_array_job *jo
     uint64_t most = settings->slurm.most_running;
     annb_program_add(words, "--array=0-%" PRIu64 "%s%.0" PRIu64, job->count - 1, most ? "%" : "",
                      most);
-    /* Relative, since sbatch would read the % and \ of a path as its own signs. */
     annb_program_add(words, "--chdir=%s", job->folder);
-    annb_program_add(words, "--output=%s%%a.log", job->log_stem);
+    g_autoptr(GString) pattern = g_string_new(job->folder);
+    g_string_replace(pattern, "%", "%%", 0);
+    annb_program_add(words, "--output=%s/%s%%a.log", pattern->str, job->log_stem);
     add_resources(settings, job, words);
     if (settings->slurm.options) {
         g_strv_builder_addv(words, (const char **)settings->slurm.options);

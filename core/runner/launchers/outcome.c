@@ -63,12 +63,16 @@ static annb_status status_of(const annb_queued *queued) {
                                                          : ANNB_STATUS_FAILED;
 }
 
-/* An earlier failure is not this task's outcome, and under --force nor is an earlier success. */
+/* An earlier failure is not this task's outcome, nor an earlier success if the task was forced. */
 static void find_record(const annb_ledger *ledger, const annb_slurm_task *task, annb_point *point) {
+    const ann_value *submission = &task->submission->content;
     ann_value *record = &point->record;
-    if (annb_store_find(ledger->store, &task->job->header, point->identity.hex, record) &&
-        !annb_plan_is_of_submission(record, &task->submission->content) &&
-        (ledger->settings->force || !annb_record_has_status(record, ANNB_STATUS_OK))) {
+    annb_value_clear(record);
+    bool found = annb_store_find(ledger->store, &task->job->header, point->identity.hex, record);
+    bool is_earlier = found && !annb_plan_is_of_submission(record, submission);
+    point->was_stored =
+        is_earlier && !ann_integer(submission, "force") && !annb_record_has_failed(record);
+    if (is_earlier && !point->was_stored) {
         annb_value_clear(record);
     }
 }
@@ -77,9 +81,6 @@ bool annb_outcome_gather(const annb_ledger *ledger, const annb_slurm_task *task,
     g_autofree char *cause = NULL;
     for (guint i = 0; i < task->job->points->len; i++) {
         annb_point *point = &g_array_index(task->job->points, annb_point, i);
-        if (point->was_stored) {
-            continue;
-        }
         find_record(ledger, task, point);
         if (point->record.type != ANN_NULL || point->unsupported || task->was_cancelled) {
             continue;

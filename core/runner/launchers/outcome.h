@@ -15,7 +15,6 @@ typedef struct {
 } annb_slurm_task;
 
 typedef struct {
-    const annb_settings *settings;
     annb_store *store;
     const ann_value *manifest;
 } annb_ledger;

@@ -256,7 +256,7 @@ static bool gather(const campaign *self, annb_submission *submission, const annb
 static bool settle(const campaign *self, const GPtrArray *jobs, annb_store *store,
                    const ann_value *manifest, GError **error) {
     annb_store_forget(store);
-    annb_ledger ledger = {self->bench->settings, store, manifest};
+    annb_ledger ledger = {store, manifest};
     bool settled = true;
     for (guint i = 0; settled && i < self->submissions->len; i++) {
         settled = gather(self, self->submissions->pdata[i], &ledger, error);

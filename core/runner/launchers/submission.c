@@ -27,6 +27,7 @@ annb_submission *annb_submission_new(const annb_settings *settings, const ann_va
     annb_put_copy(&self->content, "command_line", ann_find(manifest, "command_line"));
     annb_put_copy(&self->content, "class", &settings->slurm.class);
     annb_put_integer(&self->content, "memory_limit", (int64_t)settings->memory_limit);
+    annb_put_boolean(&self->content, "force", settings->force);
     annb_value_put(&self->content, "tasks", annb_value_list());
     return self;
 }

@@ -10,9 +10,9 @@
 
 typedef struct {
     char *folder; /* Absolute. Its name is the id */
-    /* `id`, `command_line`, `class`, `memory_limit` and `tasks`. A task has the `definition` and
-     * the `build` among that one's that it measures, its job's `key`, and the number of the first
-     * task of its `array`. */
+    /* `id`, `command_line`, `class`, `memory_limit`, `force` and `tasks`. A task has the
+     * `definition` and the `build` among that one's that it measures, its job's `key`, and the
+     * number of the first task of its `array`. */
     ann_value content;
     ann_value open; /* A list of task numbers */
 } annb_submission;

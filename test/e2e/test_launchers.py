@@ -1,0 +1,132 @@
+"""What needs no real runtime or cluster. test/launchers has the rest."""
+
+import json
+import os
+import signal
+
+import mock_docker
+import pytest
+from support import SANITIZED, scripted, wait_for
+
+DOCKER = "--container", "docker"
+
+
+@pytest.fixture
+def docker(host, tmp_path_factory):
+    with mock_docker.running(tmp_path_factory.mktemp("bin"), {"annb-base", "vendor"}) as daemon:
+        host.env |= daemon.env
+        yield daemon
+
+
+def write_definitions(host, *entries):
+    (host.folder / "config.yml").write_text(json.dumps({"float": {"any": list(entries)}}))
+    return "--definitions", "config.yml"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--container", "dokcer"], "docker"),
+        (["--image", "x"], "--image needs --container"),
+        (["--local", *DOCKER], "exclude each other"),
+        ([*DOCKER, "--image", ""], "empty"),
+        ([*DOCKER, "--container-option", "all"], "one option with its value"),
+        (["--container", "podman"], "there is no podman on PATH"),
+        (["--launcher", "pbs"], "slurm"),
+        (["--detach"], "need --launcher slurm"),
+        (["--launcher", "slurm"], "there is no scontrol on PATH"),
+        (["--launcher", "slurm", "--sbatch-option", "long"], "one option with its value"),
+        (["--launcher", "slurm", "--sbatch-option=--arr=1-2"], "with --array"),
+        (["--launcher", "slurm", "--sbatch-option=-Jmine"], "with --job-name"),
+        (["--launcher", "slurm", "--sbatch-option=--export=NONE"], "begin with ALL"),
+        (["--launcher", "slurm", "--results", "a\\b"], "backslash"),
+    ],
+)
+def test_bad_usage_is_refused(host, dataset, arguments, message):
+    assert message in host.refusal(*scripted(dataset, *arguments), env={"PATH": "/nowhere"})
+
+
+def test_a_worker_that_is_not_our_descendant_is_measured(host, dataset, docker):
+    arguments = *DOCKER, "--memory-limit", "1G", "--option", "token=hunter2"
+    (record,) = host.scripted(dataset, *arguments, build=["hold", 100])
+    assert record["recall"] == 1
+    assert 100 << 20 <= record["index_bytes"] < (200 if SANITIZED else 110) << 20
+    assert record["plugin"]["container"]["image_id"] == mock_docker.IMAGE_ID
+    assert {"--network=none", f"--memory={(1024 + 256) << 20}"} <= set(docker.runs()[-1])
+    assert "hunter2" not in json.dumps(docker.commands)
+
+
+@pytest.mark.parametrize("stop", [None, signal.SIGINT, signal.SIGKILL])
+def test_a_container_is_removed_however_the_run_ends(host, dataset, docker, stop):
+    timeout = "--timeout", 60 if stop else 0.5
+    with host.start(*scripted(dataset, *DOCKER, *timeout, build=["hang_with_child"])) as process:
+        if stop:
+            wait_for(lambda: len(docker.containers) == 2)
+            process.send_signal(stop)
+        process.communicate(timeout=60)
+    wait_for(lambda: not host.processes() and not list(host.scratch.iterdir()))
+    assert all(container.returncode is not None for container in docker.containers)
+    (name,) = (word for word in docker.runs()[-1] if word.startswith("--name="))
+    assert docker.commands[-1] == ["rm", "--force", "--volumes", name.removeprefix("--name=")]
+
+
+def test_definitions_choose_their_image_and_network(host, dataset, docker):
+    sweep = *DOCKER, "--dataset", dataset, "--runs", 1
+    sweep += write_definitions(
+        host,
+        {"name": "online", "plugin": "noop", "docker_tag": "vendor", "network": True},
+        {"name": "absent", "plugin": "noop", "docker_tag": "other"},
+    )
+    assert "skipped absent: docker has no image 'other'" in host.run(*sweep).stderr
+    assert "--network=host" in docker.runs()[-1]
+    records = host.records(*sweep, "--docker-tag", "other", "--image", "annb-base")
+    assert {record["algorithm"] for record in records} == {"absent"}
+    assert "--network=none" in docker.runs()[-1]
+
+
+def test_a_daemon_that_is_down_is_no_missing_image(host, dataset, docker):
+    docker.is_up = False
+    assert "docker failed" in host.refusal(*scripted(dataset, *DOCKER))
+
+
+def test_a_server_that_ignores_its_image_is_found_out(host, dataset, docker):
+    arguments = *DOCKER, "--server-image", "vendor", "--profile", "tuned"
+    (record,) = host.scripted(dataset, *arguments, calls="server", status=1)
+    assert "did not start its server in the server's image" in record["error"]
+
+
+def test_only_a_private_server_needs_its_image(host, dataset, docker):
+    arguments = *DOCKER, "--server-image", "other"
+    assert "no image 'other'" in host.refusal(*scripted(dataset, *arguments, calls="server"))
+    (record,) = host.scripted(dataset, *arguments)
+    assert record["plugin"]["container"]["server_image_id"] is None
+
+
+def test_tune_runs_in_a_container(host, dataset, docker):
+    host.run("tune", *scripted(dataset)[:4], *DOCKER, "--recall", 0.3)
+    assert len(docker.runs()) >= 2
+
+
+# A cluster that takes one array of two, and loses it. Its controller is down at the first look.
+SLURM = {
+    "scontrol": "echo 'MaxArraySize = 9'; echo 'SchedulerParameters = max_array_tasks=2'",
+    "sinfo": "echo 'main* 64000 infinite'",
+    "sbatch": "mkdir sent 2>/dev/null || { echo 'over the limit of jobs' >&2; exit 1; }",
+    "squeue": "! mkdir looked 2>/dev/null || { echo 'no controller' >&2; exit 1; }",
+}
+
+
+def test_tasks_that_slurm_refuses_or_forgets_become_failed_records(host, dataset):
+    for name, script in SLURM.items():
+        (host.folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (host.folder / name).chmod(0o755)
+    host.env["PATH"] = f"{host.folder}:{os.environ['PATH']}"
+    sweep = scripted(dataset, "--launcher", "slurm", "--detach", build={"fit_amount": [1, 2, 3]})
+    first = host.run(*sweep)
+    assert "submitted 2 of 3" in first.stderr
+    assert "no controller" in first.stderr
+    assert not list(host.results.rglob("*.h5"))
+    records = host.records(*sweep, status=1)
+    assert [record["status"] for record in records] == ["failed"] * 3
+    assert "never started" in records[0]["error"]
+    assert records[0]["memory_limit"] == 8 << 30
