@@ -8,8 +8,10 @@ enum { SAMPLE_LISTS = 256 };
 
 /* Where no pair of rows tells. */
 #define CAUTIOUS_DEVIATION 1.0F
-/* Half of a normal variable's sizes are below this many deviations. */
-#define MEDIAN_SIZE 0.6745F
+/* The errors' tail is what loses neighbours, and it may be longer than a normal one, of which this
+ * share lies within this many deviations. */
+#define TAIL_SHARE 0.98
+#define TAIL_DEVIATIONS 2.33F
 
 typedef struct {
     const ivf *index;
@@ -70,9 +72,11 @@ bool ivf_calibrate(const ivf *index, lists *measured) {
         }
     }
     candidates_sort(self.errors, self.count);
-    measured->deviation = self.count >= BLOCK_ROWS
-                              ? candidate_distance(self.errors[self.count / 2]) / MEDIAN_SIZE
-                              : CAUTIOUS_DEVIATION;
+    measured->deviation =
+        self.count >= BLOCK_ROWS
+            ? candidate_distance(self.errors[(size_t)(TAIL_SHARE * (double)self.count)]) /
+                  TAIL_DEVIATIONS
+            : CAUTIOUS_DEVIATION;
     short_scratch_free(&self.scratch);
     probe_free(&self.query);
     free(self.vector);

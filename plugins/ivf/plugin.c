@@ -20,8 +20,9 @@ static const ann_parameter probe_count = {
     .minimum = 1,
     .maximum = 1 << 20,
     .default_value = "16",
-    .sweep = "[1, 2, 4, 7, 12, 20, 32, 56, 100, 180, 320, 600]",
-    .help = "Lists that a search scans, or more if they hold too few rows; from nlist up, all",
+    .sweep = "[1, 2, 4, 7, 12, 20, 32, 56, 100, 180, 320, 600, 1200]",
+    .help = "Lists that a search scans, or more if they hold too few rows; from twice nlist up, it "
+            "is exact",
 };
 
 const ann_plugin_v1 *ann_plugin_entry(void) {

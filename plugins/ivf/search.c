@@ -9,6 +9,7 @@ enum {
     SPARE_REGIONS = 6, /* Are scanned, beyond one for every two lists that are wanted */
     SCORE_TO_SCAN = 6, /* What it costs to score a row, in rows of a list */
     GROWTH = 4,
+    EXACT_EFFORT = 2, /* Times the lists: from here on, no short code is trusted */
 };
 
 /* Codes may lose fewer neighbours as the lists do, so that nprobe alone leads to any recall. */
@@ -107,9 +108,12 @@ static bool probe_lists(client *self, const index_query *query) {
                         query->filter,
                         query->filter ? needed : SIZE_MAX};
     size_t wanted = query->filter ? (size_t)(2 * (float)query->effort / root) : query->effort;
-    for (; wanted < index->lists.count && wanted * list_rows < passing * SCORE_TO_SCAN &&
-           needed < passing;
-         wanted *= GROWTH) {
+    for (bool has_more = needed < passing; has_more; wanted *= GROWTH) {
+        has_more = wanted < index->lists.count;
+        wanted = smaller(wanted, index->lists.count);
+        if (wanted * list_rows > passing * SCORE_TO_SCAN) {
+            return false;
+        }
         order.centre_count = find_lists(self, wanted);
         if (order.centre_count > 0 && scanner_scan(&self->scanner, &order) >= needed) {
             return true;
@@ -128,7 +132,8 @@ static void answer(client *self, const index_query *query, ann_id *ids) {
     ranker *ranking = &self->scanner.ranker;
     probe_set_query(&ranking->probe, &index->store, query->vector);
     short_coder_tabulate(&index->coder, &self->scanner.scratch, &ranking->probe.vector);
-    bool found = probe_lists(self, query);
+    ranking->probe.is_precise = false; /* However short the points are */
+    bool found = query->effort < EXACT_EFFORT * index->lists.count && probe_lists(self, query);
     if (found && ranker_is_blurred(ranking, 0)) {
         ranking->probe.is_precise = true;
         found = probe_lists(self, query);
