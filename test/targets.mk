@@ -1,7 +1,7 @@
 # The demo, the tests, the lint and the benchmarks. Each installs what it needs, and then calls
 # make again, since what can be built depends on what is installed.
 
-.PHONY: demo test test-all test-sanitized lint bench engines peers
+.PHONY: demo test test-all test-sanitized test-install test-neon lint bench engines peers
 .PHONY: test-programs run-tests run-thread-tests lint-objects
 
 PYTHON := /usr/bin/python3
@@ -40,6 +40,17 @@ test-all:
 	@$(MAKE) engines
 	@$(MAKE) peers
 	@$(PYTEST) test/engines test/peers
+	@$(MAKE) test-install
+	@$(MAKE) test-neon
+
+# It tests the last commit, in a clone.
+test-install:
+	@test/packages build demo test engines deb install
+	@$(PYTEST) test/install
+
+test-neon:
+	@test/packages neon
+	test/neon build/neon
 
 include test/programs.mk
 
@@ -48,11 +59,11 @@ run-tests: all test-programs
 	@$(PYTEST) test/e2e test/abi
 
 run-thread-tests: all test-programs
-	@set -e; for program in $(filter %/hnsw %/exact,$(UNIT_PROGRAMS)); do $$program; done
+	@set -e; for program in $(filter %/hnsw %/ivf %/exact,$(UNIT_PROGRAMS)); do $$program; done
 	@G_SLICE=always-malloc TSAN_OPTIONS=halt_on_error=1 $(PYTEST) test/e2e/test_threads.py
 
 LINT_TOOLS := build/lint-tools/bin
-sources = $(shell find Makefile core plugin-api plugins configs test .ci -type f $1)
+sources = $(shell find Makefile core plugin-api plugins configs packaging $(wildcard containers) test .ci -type f $1)
 SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' $(call sources,-perm -u+x ! -name '*.so'))
 PYTHON_SOURCES = $(wildcard test/bench/*.py test/lint/*.py plugins/python/*.py)
 
@@ -72,7 +83,7 @@ lint:
 	$(LINT_TOOLS)/mypy --strict --ignore-missing-imports --cache-dir build/mypy $(PYTHON_SOURCES)
 	$(LINT_TOOLS)/mypy --strict --ignore-missing-imports --cache-dir build/mypy \
 		--explicit-package-bases $(wildcard configs/*.py configs/*/*.py)
-	shellcheck $(SCRIPTS)
+	shellcheck $(SCRIPTS) packaging/completion.bash
 	NODE_PATH=/usr/share/nodejs /usr/bin/eslint -f unix core/report/page
 	@$(MAKE) BUILD=build/lint WERROR=1 TIDY=clang-tidy lint-objects
 
