@@ -53,6 +53,12 @@ void archive_bytes(archive *file, void *data, size_t bytes) {
     }
 }
 
+void archive_expect(archive *file, bool condition, const char *cause) {
+    if (!condition) {
+        fail(file, ANN_FAILED, cause);
+    }
+}
+
 bool archive_allocated(archive *file, bool succeeded) {
     if (!succeeded) {
         fail(file, ANN_OUT_OF_MEMORY, "out of memory");

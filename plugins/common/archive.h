@@ -49,6 +49,9 @@ static inline bool archive_has_loaded(const archive *file) {
     return file->is_loading && file->status == ANN_OK;
 }
 
+/* Fails for this cause unless the condition holds. */
+void archive_expect(archive *file, bool condition, const char *cause);
+
 /* Takes the outcome of an allocation. Returns whether all is still well. */
 bool archive_allocated(archive *file, bool succeeded);
 

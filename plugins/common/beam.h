@@ -46,6 +46,15 @@ static inline void beam_merge(beam *self, const candidate *items, size_t count) 
     self->kernels->merge(self, items, count);
 }
 
+/* Of a beam without marks. */
+static inline bool beam_holds(const beam *self, candidate item) {
+    size_t place = 0;
+    for (size_t span = self->width; span > 1; span -= span / 2) {
+        place += self->items[place + span / 2 - 1] < item ? span / 2 : 0;
+    }
+    return self->items[place] == item;
+}
+
 /* Marks the nearest unmarked item among the first `window` and gives its row, or NO_ROW. */
 static inline uint32_t beam_expand(beam *self, size_t window) {
     size_t place = self->kernels->find_unexpanded(self);

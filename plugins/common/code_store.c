@@ -7,8 +7,9 @@
 
 enum { SCORE_BATCH = 64, ROWS_PER_CHUNK = 1024 };
 enum { EXACT_DIMENSIONS = 1024 }; /* Sums of so many products of bytes fit in a float */
-/* A correction spans one step of a code. The one value that is left over marks a void row. */
-enum { CORRECTION_STEPS = 2 * INT8_MAX, VOID_MARK = 0x80 };
+/* A correction spans one step of a code. The one value that is left over marks an exception,
+ * whose correction goes on with the place of its point. */
+enum { CORRECTION_STEPS = 2 * INT8_MAX, EXCEPTION_MARK = 0x80 };
 
 /* Standard deviations in a margin. Two rows are compared with a margin each. */
 #define DEVIATIONS 2.5F
@@ -62,12 +63,13 @@ void code_store_free(code_store *self) {
     arena_free(&self->spare_factors);
 }
 
-size_t code_store_row_bytes(const code_store *self) {
+size_t code_store_bytes(const code_store *self, size_t row_count) {
     const quantizer *shape = &self->quantizer;
     size_t finer = self->has_points         ? point_bytes(shape)
                    : self->corrections.data ? shape->code_stride
                                             : 0;
-    return shape->code_stride + spare_bytes(shape) + finer;
+    return row_count * (shape->code_stride + spare_bytes(shape) + finer) +
+           self->exception_count * point_bytes(shape);
 }
 
 bool probe_allocate(probe *self, const code_store *store) {
@@ -103,11 +105,14 @@ static const float *point_of(const code_store *self, uint32_t row, float *buffer
     code_factors factors = *factors_of(self, row);
     if (self->corrections.data) {
         const uint8_t *correction = correction_of(self, row);
+        if (correction[0] == EXCEPTION_MARK) {
+            return stored_point(self, ((const uint32_t *)correction)[1]);
+        }
         shape->floats->restore_corrected(code_of(self, row), factors.scale, correction,
                                          factors.scale / CORRECTION_STEPS, shape->centre,
                                          shape->dimension, buffer);
         if (quantizer_can_lift(shape)) {
-            buffer[shape->dimension] = correction[0] == VOID_MARK;
+            buffer[shape->dimension] = 0;
         }
         return buffer;
     }
@@ -129,30 +134,56 @@ static void correct_rows(void *context, size_t begin, size_t end, unsigned threa
     const quantizer *shape = &self->quantizer;
     float *rough = work->buffers + thread * shape->point_length;
     for (uint32_t row = begin; row < end; row++) {
-        float *point = stored_point(self, row), scale = factors_of(self, row)->scale;
-        /* Far from zero, a restored point would be rounded by more than a correction spans. */
-        shape->floats->add_scaled(shape->centre, -1, shape->dimension, point);
-        memset(rough, 0, shape->dimension * sizeof *rough);
-        shape->floats->add_code(code_of(self, row), scale, shape->dimension, rough);
-        shape->floats->quantize(point, rough, CORRECTION_STEPS / scale, shape->dimension,
-                                correction_of(self, row));
-        if (quantizer_is_void(shape, point)) {
-            correction_of(self, row)[0] = VOID_MARK;
+        if (correction_of(self, row)[0] != EXCEPTION_MARK) {
+            float *point = stored_point(self, row), scale = factors_of(self, row)->scale;
+            /* Far from zero, a restored point would be rounded by more than a correction spans. */
+            shape->floats->add_scaled(shape->centre, -1, shape->dimension, point);
+            memset(rough, 0, shape->dimension * sizeof *rough);
+            shape->floats->add_code(code_of(self, row), scale, shape->dimension, rough);
+            shape->floats->quantize(point, rough, CORRECTION_STEPS / scale, shape->dimension,
+                                    correction_of(self, row));
         }
     }
 }
 
-bool code_store_shrink(code_store *self, size_t row_count, unsigned threads) {
-    if (self->quantizer.holds_bytes || !self->has_points) {
+static bool is_exception(const code_store *self, const bool *exceptions, uint32_t row) {
+    return exceptions[row] || quantizer_is_void(&self->quantizer, stored_point(self, row));
+}
+
+static void keep_exceptions(code_store *self, size_t row_count, const bool *exceptions,
+                            char *kept) {
+    size_t bytes = point_bytes(&self->quantizer);
+    for (uint32_t row = 0; row < row_count; row++) {
+        if (is_exception(self, exceptions, row)) {
+            memcpy(kept + self->exception_count * bytes, stored_point(self, row), bytes);
+            correction_of(self, row)[0] = EXCEPTION_MARK;
+            ((uint32_t *)correction_of(self, row))[1] = self->exception_count++;
+        }
+    }
+}
+
+bool code_store_shrink(code_store *self, size_t row_count, const bool *exceptions,
+                       unsigned threads) {
+    const quantizer *shape = &self->quantizer;
+    size_t count = 0;
+    for (uint32_t row = 0; row < row_count && !shape->holds_bytes; row++) {
+        count += is_exception(self, exceptions, row);
+    }
+    if (shape->holds_bytes || point_bytes(shape) == CACHE_LINE || count > row_count / 2) {
         return true;
     }
-    shrinking work = {self, malloc(threads * point_bytes(&self->quantizer))};
-    bool has_memory =
-        work.buffers && arena_reserve(&self->corrections, row_count * self->quantizer.code_stride);
+    arena kept = {0};
+    shrinking work = {self, malloc(threads * point_bytes(shape))};
+    bool has_memory = work.buffers && arena_reserve(&kept, count * point_bytes(shape)) &&
+                      arena_reserve(&self->corrections, row_count * shape->code_stride);
     if (has_memory) {
+        keep_exceptions(self, row_count, exceptions, kept.data);
         parallel_for(threads, row_count, ROWS_PER_CHUNK, correct_rows, &work);
         arena_free(&self->points);
+        self->points = kept;
         self->has_points = false;
+    } else {
+        arena_free(&kept);
     }
     free(work.buffers);
     return has_memory;

@@ -20,6 +20,7 @@ typedef struct {
     char *factors;
     size_t factor_stride;
     atomic_bool has_points;
+    size_t exception_count; /* Points that were kept beside the corrections */
 } code_store;
 
 /* What distances are measured from. It belongs to one thread. */
@@ -38,11 +39,13 @@ bool probe_allocate(probe *self, const code_store *store);
 void code_store_free(code_store *self);
 void probe_free(probe *self);
 
-size_t code_store_row_bytes(const code_store *self);
+size_t code_store_bytes(const code_store *self, size_t row_count);
 
 /* Replaces the points of the first rows, which are all that it will hold, with corrections of a
- * quarter their size. They leave 1/254 of a code's error. Returns false if memory is short. */
-bool code_store_shrink(code_store *self, size_t row_count, unsigned threads);
+ * quarter their size, which leave 1/254 of a code's error. It keeps the points of the exceptions,
+ * and all if those are most. Returns false if memory is short. */
+bool code_store_shrink(code_store *self, size_t row_count, const bool *exceptions,
+                       unsigned threads);
 
 /* Threads may put different rows at once. The probe is left at the row. */
 void code_store_put(code_store *self, uint32_t row, const void *vector, probe *from);

@@ -11,6 +11,8 @@
 /* Its reciprocal is finite. */
 #define SMALLEST_SCALE 0x1p-100F
 
+enum { CHEAPEST_COUNT = 16 };
+
 typedef struct {
     /* For these two, `count` is a multiple of 16. */
     float (*squared_distance)(const float *left, const float *right, size_t count);
@@ -33,8 +35,10 @@ typedef struct {
                               float step, const float *centre, size_t count, float *values);
     /* values += code * scale, for a signed code. */
     void (*add_code)(const uint8_t *code, float scale, size_t count, float *values);
-    /* The place of the least of costs - gains. `count` is a multiple of 16. */
-    size_t (*find_cheapest)(const float *costs, const float *gains, size_t count);
+    /* The least of costs - gains among the places that leave each remainder by CHEAPEST_COUNT, and
+     * where it is. `count` is a multiple of that. */
+    void (*find_cheapest)(const float *costs, const float *gains, size_t count, float *least,
+                          uint32_t *places);
     /* sums * factor * scales. */
     void (*scale_sums)(const int32_t *sums, float factor, const float *scales, size_t count,
                        float *results);

@@ -114,20 +114,22 @@ static void add_code(const uint8_t *restrict code, float scale, size_t count,
     }
 }
 
-static size_t find_cheapest(const float *costs, const float *gains, size_t count) {
-    floats least = (floats){0} + INFINITY;
-    ints places = {0};
-    for (size_t i = 0; i < count; i += LANES) {
-        floats net = *(const floats *)(costs + i) - *(const floats *)(gains + i);
-        ints is_less = net < least;
-        least = (floats)select_lanes(is_less, (ints)net, (ints)least);
-        places = select_lanes(is_less, (ints){0} + (int32_t)i, places);
+static void find_cheapest(const float *costs, const float *gains, size_t count, float *least,
+                          uint32_t *places) {
+    for (size_t first = 0; first < CHEAPEST_COUNT; first += LANES) {
+        floats lowest = (floats){0} + INFINITY;
+        ints starts = {0};
+        for (size_t i = first; i < count; i += CHEAPEST_COUNT) {
+            floats net = *(const floats *)(costs + i) - *(const floats *)(gains + i);
+            ints is_less = net < lowest;
+            lowest = (floats)select_lanes(is_less, (ints)net, (ints)lowest);
+            starts = select_lanes(is_less, (ints){0} + (int32_t)i, starts);
+        }
+        for (size_t lane = 0; lane < LANES; lane++) {
+            least[first + lane] = lowest[lane];
+            places[first + lane] = starts[lane] + lane;
+        }
     }
-    size_t best = 0;
-    for (size_t lane = 1; lane < LANES; lane++) {
-        best = least[lane] < least[best] ? lane : best;
-    }
-    return places[best] + best;
 }
 
 static void scale_sums(const int32_t *restrict sums, float factor, const float *restrict scales,

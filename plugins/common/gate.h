@@ -13,6 +13,7 @@ typedef struct gate_pass {
 
 typedef struct {
     atomic_bool is_closed;
+    atomic_uint waiting;  /* Readers, which enter before the gate closes again */
     pthread_mutex_t lock; /* Held while the gate is closed, and to change the list */
     gate_pass *passes;
 } gate;

@@ -43,7 +43,8 @@ typedef struct {
     /* NULL if memory is short. */
     void *(*open)(void *index);
     void (*close)(void *client);
-    /* Writes k ids, nearest first, or as many as there are rows that pass. */
+    /* Writes k ids, nearest first, or as many as there are rows that pass. `ids` arrives filled
+     * with ANN_NO_ID. */
     index_status (*search)(void *client, const index_query *query, ann_id *ids);
     uint64_t (*distance_count)(const void *client);
 

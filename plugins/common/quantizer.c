@@ -7,7 +7,7 @@
 
 #include "common/arena.h"
 
-enum { SAMPLE_ROWS = 255, LARGEST_CODE = 127, BYTE_MIDDLE = 128 };
+enum { SAMPLE_ROWS = 255, LARGEST_CODE = 127, BYTE_MIDDLE = 128, COARSE_SPAN = 32 };
 
 typedef struct {
     size_t count;
@@ -92,6 +92,11 @@ static void fit_floats(quantizer *self, const ann_vectors *vectors) {
     for (size_t i = 0; i < self->dimension; i++) {
         self->centre[i] = middle;
     }
+    self->is_coarse = true;
+    for (size_t row = 0; row < rows.count; row++) {
+        self->is_coarse &= self->floats->largest_deviation(rows.rows[row], rows.rows[0],
+                                                           self->dimension) < COARSE_SPAN;
+    }
 }
 
 bool quantizer_fit(quantizer *self, isa set, uint32_t metric, const ann_vectors *rows) {
@@ -153,7 +158,8 @@ void quantizer_make_row(const quantizer *self, float *point) {
     double factor = self->metric == ANN_ANGULAR ? 1 : self->factor;
     for (size_t i = 0; i < self->dimension; i++) {
         double value = (point[i] + self->shift[i]) / factor;
-        point[i] = (float)fmax(-FLT_MAX, fmin(self->holds_bytes ? rint(value) : value, FLT_MAX));
+        point[i] = (float)fmax(
+            -FLT_MAX, fmin(self->holds_bytes && !self->is_coarse ? rint(value) : value, FLT_MAX));
     }
 }
 

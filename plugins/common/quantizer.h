@@ -32,6 +32,7 @@ typedef struct {
     code_kernel compare;
     const float_kernels *floats;
     bool holds_bytes; /* The fitted floats do, so a code of scale 1 is exact */
+    bool is_coarse;   /* And they are so small that rounding to a byte would change a mean much */
     double factor;
     double *shift; /* Taken from vectors to make points */
     float *centre; /* Taken from points to make codes */
@@ -63,7 +64,8 @@ void encoding_normalize(encoding *self, const quantizer *shape, bool with_point)
 
 void quantizer_restore(const quantizer *self, const uint8_t *code, float scale, float *point);
 
-/* Turns a point of floats back into a row, of bytes if the fitted rows hold bytes. */
+/* Turns a point of floats back into a row, of bytes if the fitted rows hold bytes and are not
+ * coarse. */
 void quantizer_make_row(const quantizer *self, float *point);
 
 static inline bool quantizer_can_lift(const quantizer *self) {

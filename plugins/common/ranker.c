@@ -8,7 +8,7 @@
 
 enum {
     TELLING_COUNT = 5, /* The spread of fewer distances is chance */
-    SPARE_PLACES = 8,  /* Beyond k and an eighth of it */
+    SPARE_PLACES = 10, /* Beyond k and a quarter of it */
     SCAN_BATCH = 16,
     SCAN_SPARE = 32, /* A scan keeps twice k and this many more */
 };
@@ -19,7 +19,7 @@ bool ranker_init(ranker *self, isa set, const code_store *store, const roster *r
 }
 
 size_t ranker_width(const ranker *self, size_t k) {
-    return smaller(k + k / SPARE_PLACES + SPARE_PLACES, self->roster->row_count);
+    return smaller(k + k / 4 + SPARE_PLACES, self->roster->row_count);
 }
 
 static size_t scan_width(const ranker *self, size_t k) {
@@ -63,6 +63,11 @@ bool ranker_is_blurred(const ranker *self, size_t first) {
     candidate last = found->items[found->count - 1];
     return code_store_margin(self->store, &self->probe, last) >
            candidate_distance(last) - candidate_distance(found->items[first]);
+}
+
+bool ranker_overflows(const ranker *self, size_t k) {
+    return self->beam.count == self->beam.width &&
+           !code_store_is_exact(self->store, &self->probe) && ranker_is_blurred(self, k - 1);
 }
 
 /* Lists the rows of the beam that may be among the nearest k. */
@@ -128,7 +133,7 @@ void ranker_answer_by_scan(ranker *self, const index_query *query, ann_id *ids) 
     do {
         probe_set_precision(&self->probe, self->store, false);
         scan(self, query);
-        if (self->beam.count == self->beam.width && ranker_is_blurred(self, query->k - 1)) {
+        if (ranker_overflows(self, query->k)) {
             self->probe.is_precise = true;
             scan(self, query);
         }

@@ -31,6 +31,9 @@ void ranker_score(ranker *self, const uint32_t *rows, size_t count, bool skips_r
 /* Whether the codes' error could span the beam from place `first` to its end. */
 bool ranker_is_blurred(const ranker *self, size_t first);
 
+/* Whether rows that may be among the nearest k could have been pushed out of the beam. */
+bool ranker_overflows(const ranker *self, size_t k);
+
 /* Answers from the beam, whose rows stand for their twins too. Returns the number of ids. */
 size_t ranker_answer(ranker *self, const index_query *query, ann_id *ids);
 /* Answers from all rows that pass. The probe is at the query. */

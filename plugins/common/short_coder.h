@@ -21,6 +21,7 @@ typedef struct {
     /* Estimates lean towards what is usual. That ranks them better, but none is exact any more. */
     bool hedges;
     size_t lines, axis_count;
+    float flatness; /* The median variance of an axis over the mean one */
     uint8_t sizes[MOST_CODE_LINES * LINE_GROUPS];
     byte_table axes;
     float emphasis[MOST_AXES]; /* An axis counts by its width, as queries differ that much in it */

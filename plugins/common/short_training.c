@@ -258,6 +258,8 @@ static bool train(training *self) {
     if (!deal_axes(self)) {
         return false;
     }
+    size_t middle = smaller(self->length / 2, self->found_count - 1);
+    self->coder->flatness = (float)(variance(self, middle) * (double)self->length);
     gather_blocks(self);
     parallel_for(plan->threads, self->coder->lines * LINE_GROUPS, 1, train_groups, self);
     return keep_axes(self) && find_origin(self);

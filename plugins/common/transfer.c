@@ -14,7 +14,8 @@ void code_store_transfer(archive *file, code_store *self, size_t capacity) {
     archive_arena(file, &self->codes);
     archive_arena(file, &self->spare_factors);
     archive_arena(file, &self->corrections);
-    if (self->has_points) {
+    ARCHIVE_VALUE(file, self->exception_count);
+    if (self->has_points || self->exception_count > 0) {
         archive_arena(file, &self->points);
     }
     if (archive_has_loaded(file)) {
@@ -57,10 +58,15 @@ void byte_table_transfer(archive *file, byte_table *self, isa set) {
 
 void short_coder_transfer(archive *file, short_coder *self, isa set) {
     self->kernels = ISA_SELECT(short_kernels, set);
+    size_t row_step = self->kernels->row_step;
+    ARCHIVE_VALUE(file, row_step);
+    archive_expect(file, row_step == self->kernels->row_step,
+                   "it is laid out for another instruction set");
     ARCHIVE_VALUE(file, self->is_product);
     ARCHIVE_VALUE(file, self->hedges);
     ARCHIVE_VALUE(file, self->lines);
     ARCHIVE_VALUE(file, self->axis_count);
+    ARCHIVE_VALUE(file, self->flatness);
     ARCHIVE_VALUE(file, self->sizes);
     ARCHIVE_VALUE(file, self->emphasis);
     ARCHIVE_VALUE(file, self->origin);

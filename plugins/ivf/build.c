@@ -21,7 +21,7 @@ typedef struct {
     const ann_rows *source;
     builder *builders;
     run rows;
-    groups members;
+    groups members, guests;
     lists *filled;
 } building;
 
@@ -49,11 +49,14 @@ static bool store_by_list(building *self) {
         return false;
     }
     parallel_for(index->settings.threads, self->rows.count, ROWS_PER_CHUNK, store_chunk, self);
+    uint32_t *old_spills = index->freed.data; /* Which is empty as yet */
+    memcpy(old_spills, ivf_spills(index) + self->rows.first, self->rows.count * sizeof *old_spills);
     for (size_t list = 0, next = 0; list < centres.count; list++) {
         for (size_t i = 0; i < self->members.sizes[list]; i++, next++) {
-            roster_add(&index->roster, self->rows.first + next, self->source,
-                       position_of(self, next));
-            ivf_homes(index)[self->rows.first + next] = centres.first + list;
+            uint32_t row = self->rows.first + next;
+            roster_add(&index->roster, row, self->source, position_of(self, next));
+            ivf_homes(index)[row] = centres.first + list;
+            ivf_spills(index)[row] = old_spills[position_of(self, next)];
         }
     }
     roster_tidy(&index->roster);
@@ -90,11 +93,13 @@ static bool fit_coder(const building *self) {
 
 static void encode_chunk(void *context, size_t begin, size_t end, unsigned thread) {
     const building *self = context;
-    const groups *members = &self->members;
+    const groups *both[] = {&self->members, &self->guests};
     for (size_t list = begin; list < end; list++) {
-        lists_append(self->filled, &self->index->coder, &self->index->store, list,
-                     members->rows + members->starts[list], members->sizes[list],
-                     &self->builders[thread].scratch);
+        for (size_t i = 0; i < ANN_COUNT(both); i++) {
+            lists_append(self->filled, &self->index->coder, &self->index->store, list,
+                         both[i]->rows + both[i]->starts[list], both[i]->sizes[list],
+                         &self->builders[thread].scratch);
+        }
     }
 }
 
@@ -102,7 +107,8 @@ static bool fill_lists(building *self, lists *filled, run members) {
     ivf *index = self->index;
     run centres = {filled->first_centre, filled->count};
     if (!groups_make(&self->members, members, members.count, centres, ivf_homes(index)) ||
-        !lists_create(filled, &index->coder, self->members.sizes)) {
+        !groups_make(&self->guests, members, members.count, centres, ivf_spills(index)) ||
+        !lists_create(filled, &index->coder, self->members.sizes, self->guests.sizes)) {
         return false;
     }
     self->filled = filled;
@@ -123,6 +129,7 @@ static bool build(building *self) {
     index->present_count = self->rows.count;
     for (uint32_t centre = 0; centre < index->first_row; centre++) {
         roster_record(&index->roster, centre)->id = REMOVED;
+        ivf_spills(index)[centre] = NO_ROW;
     }
     parallel_for(index->settings.threads, self->rows.count, ROWS_PER_CHUNK, store_chunk, self);
     return ivf_cluster(index) && passed(self, 1) && store_by_list(self) && fit_coder(self) &&
@@ -150,6 +157,7 @@ index_status ivf_fill(void *handle, const ann_rows *rows) {
         short_scratch_free(&self.builders[thread].scratch);
     }
     groups_free(&self.members);
+    groups_free(&self.guests);
     free(self.builders);
     return has_memory ? INDEX_OK : INDEX_NO_MEMORY;
 }

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "common/candidate.h"
+
 bool groups_make(groups *self, run members, size_t taken, run centres, const uint32_t *homes) {
     groups_free(self);
     *self = (groups){.rows = calloc(taken, sizeof *self->rows),
@@ -12,14 +14,19 @@ bool groups_make(groups *self, run members, size_t taken, run centres, const uin
         return false;
     }
     for (size_t i = 0; i < taken; i++) {
-        self->sizes[homes[run_sample(members, i, taken)] - centres.first]++;
+        uint32_t home = homes[run_sample(members, i, taken)];
+        if (home != NO_ROW) {
+            self->sizes[home - centres.first]++;
+        }
     }
     for (size_t centre = 0, end = 0; centre < centres.count; centre++) {
         self->starts[centre] = end += self->sizes[centre];
     }
     for (size_t i = taken; i-- > 0;) {
         uint32_t row = run_sample(members, i, taken);
-        self->rows[--self->starts[homes[row] - centres.first]] = row;
+        if (homes[row] != NO_ROW) {
+            self->rows[--self->starts[homes[row] - centres.first]] = row;
+        }
     }
     return true;
 }

@@ -17,7 +17,8 @@ typedef struct {
     uint32_t *rows, *starts, *sizes;
 } groups;
 
-/* Takes `taken` of the members, evenly spread. Returns false if memory is short. */
+/* Takes `taken` of the members, evenly spread, but for those whose home is NO_ROW. Returns false if
+ * memory is short. */
 bool groups_make(groups *self, run members, size_t taken, run centres, const uint32_t *homes);
 void groups_free(groups *self);
 

@@ -39,6 +39,7 @@ index_status ivf_prepare(const index_settings *settings, const ann_rows *rows, v
 bool ivf_reserve(ivf *index, size_t capacity) {
     return code_store_reserve(&index->store, capacity) &&
            arena_reserve(&index->homes, capacity * sizeof(uint32_t)) &&
+           arena_reserve(&index->spills, capacity * sizeof(uint32_t)) &&
            arena_reserve(&index->freed, capacity * sizeof(uint32_t)) &&
            roster_reserve(&index->roster, capacity);
 }
@@ -52,9 +53,11 @@ void ivf_transfer(archive *file, void *handle) {
     lists_transfer(file, &index->lists);
     ARCHIVE_VALUE(file, index->present_count);
     ARCHIVE_VALUE(file, index->has_voids);
+    ARCHIVE_VALUE(file, index->least_spill);
     ARCHIVE_VALUE(file, index->freed_count);
     ARCHIVE_VALUE(file, index->reusable_count);
     archive_arena(file, &index->homes);
+    archive_arena(file, &index->spills);
     archive_arena(file, &index->freed);
 }
 
@@ -66,16 +69,21 @@ void ivf_destroy(void *handle) {
     lists_free(&index->regions);
     lists_free(&index->lists);
     arena_free(&index->homes);
+    arena_free(&index->spills);
     arena_free(&index->freed);
-    sorter_free(&index->sorter);
-    short_scratch_free(&index->scratch);
+    ivf_free_writer(index);
     free(index);
 }
 
 uint64_t ivf_bytes(const void *handle) {
     const ivf *index = handle;
-    size_t row_bytes = code_store_row_bytes(&index->store) + sizeof(uint32_t);
-    return sizeof *index + index->roster.row_count * row_bytes + roster_bytes(&index->roster) +
+    size_t row_count = index->roster.row_count;
+    const writer *writes = index->writer;
+    size_t for_writes = writes ? writes->places.bytes + writes->sorter.table.panels.bytes +
+                                     index->freed_count * sizeof(uint32_t)
+                               : 0;
+    return sizeof *index + for_writes + code_store_bytes(&index->store, row_count) +
+           row_count * 2 * sizeof(uint32_t) + roster_bytes(&index->roster) +
            index->coder.axes.panels.bytes + lists_bytes(&index->regions, &index->coder) +
            lists_bytes(&index->lists, &index->coder);
 }

@@ -9,37 +9,68 @@ static bool reserve(lists *self, const short_coder *coder, size_t block_count) {
            arena_reserve(&self->labels, block_count * BLOCK_ROWS * sizeof(uint32_t));
 }
 
-bool lists_create(lists *self, const short_coder *coder, const uint32_t *sizes) {
+bool lists_create(lists *self, const short_coder *coder, const uint32_t *sizes,
+                  const uint32_t *more) {
     if (!arena_reserve(&self->extents, self->count * sizeof(extent))) {
         return false;
     }
     for (uint32_t list = 0; list < self->count; list++) {
         *lists_extent(self, list) =
-            (extent){self->block_count, divide_up(sizes[list], BLOCK_ROWS), 0};
+            (extent){self->block_count, divide_up(sizes[list] + more[list], BLOCK_ROWS), 0};
         self->block_count += lists_extent(self, list)->block_capacity;
     }
     return reserve(self, coder, self->block_count);
 }
 
+/* To the end of `target`, which has room. */
+static void move_list(lists *target, const lists *source, const short_coder *coder, extent *list,
+                      size_t block_capacity) {
+    extent moved = {target->block_count, block_capacity, list->count};
+    memcpy(lists_blocks(target, coder, &moved), lists_blocks(source, coder, list),
+           divide_up(list->count, BLOCK_ROWS) * short_block_bytes(coder));
+    memcpy(lists_rows(target, &moved), lists_rows(source, list), list->count * sizeof(uint32_t));
+    target->block_count += block_capacity;
+    *list = moved;
+}
+
 bool lists_make_room(lists *self, const short_coder *coder, uint32_t list) {
-    extent *old = lists_extent(self, list);
-    if (old->count < old->block_capacity * BLOCK_ROWS) {
+    extent *full = lists_extent(self, list);
+    if (full->count < full->block_capacity * BLOCK_ROWS) {
         return true;
     }
-    extent moved = {self->block_count, old->block_capacity + old->block_capacity / 2 + 1,
-                    old->count};
-    size_t needed = self->block_count + moved.block_capacity;
+    size_t grown = full->block_capacity + full->block_capacity / 2 + 1,
+           needed = self->block_count + grown;
     bool fits = needed * short_block_bytes(coder) <= self->blocks.bytes &&
                 needed * BLOCK_ROWS * sizeof(uint32_t) <= self->labels.bytes;
     if (!fits && !reserve(self, coder, needed + needed / 4)) {
         return false;
     }
-    memcpy(lists_blocks(self, coder, &moved), lists_blocks(self, coder, old),
-           old->block_capacity * short_block_bytes(coder));
-    memcpy(lists_rows(self, &moved), lists_rows(self, old), old->count * sizeof(uint32_t));
-    self->block_count = needed;
-    *old = moved;
+    move_list(self, self, coder, full, grown);
     return true;
+}
+
+static size_t roomy_capacity(const extent *list) {
+    return list->count / BLOCK_ROWS + 1;
+}
+
+void lists_tidy(lists *self, const short_coder *coder) {
+    size_t needed = 0;
+    for (uint32_t list = 0; list < self->count; list++) {
+        needed += roomy_capacity(lists_extent(self, list));
+    }
+    lists packed = {0};
+    if (self->block_count > 2 * needed && reserve(&packed, coder, needed)) {
+        for (uint32_t list = 0; list < self->count; list++) {
+            move_list(&packed, self, coder, lists_extent(self, list),
+                      roomy_capacity(lists_extent(self, list)));
+        }
+        lists old = {.blocks = self->blocks, .labels = self->labels};
+        self->blocks = packed.blocks;
+        self->labels = packed.labels;
+        self->block_count = packed.block_count;
+        packed = old;
+    }
+    lists_free(&packed);
 }
 
 void lists_free(lists *self) {
@@ -101,16 +132,14 @@ void lists_append(lists *self, const short_coder *coder, const code_store *store
     }
 }
 
-void lists_remove(lists *self, const short_coder *coder, uint32_t list, uint32_t row) {
+uint32_t lists_remove(lists *self, const short_coder *coder, uint32_t list, size_t place) {
     extent *source = lists_extent(self, list);
     uint32_t *rows = lists_rows(self, source);
-    size_t place = 0, last = --source->count;
-    while (rows[place] != row) {
-        place++;
-    }
+    size_t last = --source->count;
     rows[place] = rows[last];
     uint8_t *last_block = block_of(self, coder, source, last);
     short_coder_copy(coder, block_of(self, coder, source, place), place % BLOCK_ROWS, last_block,
                      last % BLOCK_ROWS);
     short_block_erase(last_block, last % BLOCK_ROWS);
+    return rows[last];
 }

@@ -19,8 +19,10 @@ typedef struct {
     size_t block_count;
 } lists;
 
-/* Makes empty lists with room for sizes[i] rows each. These two return false if memory is short. */
-bool lists_create(lists *self, const short_coder *coder, const uint32_t *sizes);
+/* Makes empty lists with room for sizes[i] + more[i] rows each. These two return false if memory is
+ * short. */
+bool lists_create(lists *self, const short_coder *coder, const uint32_t *sizes,
+                  const uint32_t *more);
 /* Makes room for one more row. It may move every list. */
 bool lists_make_room(lists *self, const short_coder *coder, uint32_t list);
 void lists_free(lists *self);
@@ -30,8 +32,10 @@ void lists_transfer(archive *file, lists *self);
 /* There is room for the rows. Threads may append to different lists at once. */
 void lists_append(lists *self, const short_coder *coder, const code_store *store, uint32_t list,
                   const uint32_t *rows, size_t count, short_scratch *scratch);
-/* The list's last row takes its place. */
-void lists_remove(lists *self, const short_coder *coder, uint32_t list, uint32_t row);
+/* The list's last row takes that place, and is returned. */
+uint32_t lists_remove(lists *self, const short_coder *coder, uint32_t list, size_t place);
+/* Gives memory back, if most of it is unused and there is enough for a copy. */
+void lists_tidy(lists *self, const short_coder *coder);
 
 static inline extent *lists_extent(const lists *self, uint32_t list) {
     return (extent *)self->extents.data + list;

@@ -11,6 +11,7 @@ enum {
     ROWS_PER_LIST = 4,  /* Are scored after each list, once k are known */
     ROWS_PER_TURN = 16, /* And after the last list */
     MOST_IN_FLIGHT = 32,
+    CHOICE_PER_PLACE = 4,
     NOISE_DEVIATIONS = 2,
 };
 
@@ -41,7 +42,8 @@ static void tighten(scanning *self) {
     ranker *ranking = &self->owner->ranker;
     if (ranking->beam.count >= self->order->k) {
         candidate last = ranking->beam.items[self->order->k - 1];
-        self->bound = ranking->probe.is_precise ? INFINITY : candidate_distance(last);
+        float margin = code_store_margin(ranking->store, &ranking->probe, last);
+        self->bound = ranking->probe.is_precise ? INFINITY : candidate_distance(last) + margin;
         allow_for_errors(self, candidate_distance(last));
     }
 }
@@ -58,12 +60,28 @@ static void advance(scanning *self, size_t count) {
     candidate near[MOST_IN_FLIGHT];
     size_t found = code_store_score(ranking->store, &ranking->probe, self->rows, self->in_flight,
                                     beam_bound(&ranking->beam), near);
+    for (size_t i = 0; i < found; i++) {
+        if (!beam_holds(&ranking->beam, near[i])) { /* As when both its lists are scanned */
+            beam_merge(&ranking->beam, &near[i], 1);
+        }
+    }
     if (found > 0) {
-        beam_merge(&ranking->beam, near, found);
         tighten(self);
     }
     memcpy(self->rows, next, sizeof next);
     self->in_flight = taken;
+}
+
+/* The first bound waits until it can be taken from a choice of rows. */
+static void score_between_lists(scanning *self, size_t met) {
+    size_t k = self->order->k, known = self->owner->ranker.beam.count + self->in_flight;
+    if (known < k && met < CHOICE_PER_PLACE * k) {
+        return;
+    }
+    for (; known + MOST_IN_FLIGHT < k + ROWS_PER_LIST; known += MOST_IN_FLIGHT) {
+        advance(self, MOST_IN_FLIGHT);
+    }
+    advance(self, k - smaller(known, k) + ROWS_PER_LIST);
 }
 
 static size_t count_passing(const scanning *self, const extent *list) {
@@ -121,9 +139,7 @@ size_t scanner_scan(scanner *self, const scan_order *order) {
         if (passing > 0) {
             met += passing;
             scan_list(&work, list_at(order, place), candidate_distance(order->centres[place]));
-            size_t known = self->ranker.beam.count + work.in_flight;
-            advance(&work,
-                    smaller(order->k - smaller(known, order->k) + ROWS_PER_LIST, MOST_IN_FLIGHT));
+            score_between_lists(&work, met);
         }
     }
     do {

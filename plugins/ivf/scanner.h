@@ -24,7 +24,7 @@ typedef struct {
 } scanner;
 
 /* Fills the ranker's beam. Returns the number of rows that it met and that pass. The queue has
- * room for every row. */
+ * room for every row twice. */
 size_t scanner_scan(scanner *self, const scan_order *order);
 
 #endif

@@ -9,10 +9,11 @@ enum {
     SPARE_REGIONS = 6, /* Are scanned, beyond one for every two lists that are wanted */
     SCORE_TO_SCAN = 6, /* What it costs to score a row, in rows of a list */
     GROWTH = 4,
-    EXACT_EFFORT = 2, /* Times the lists: from here on, no short code is trusted */
+    CROWDED_PLACES = 200, /* For close calls, where there are many */
+    EXACT_EFFORT = 2,     /* Times the lists: from here on, no short code is trusted */
 };
 
-/* Codes may lose fewer neighbours as the lists do, so that nprobe alone leads to any recall. */
+/* The codes must lose fewer neighbours as the lists do, or a higher nprobe would buy nothing. */
 #define DEVIATIONS_PER_DOUBLING 0.27F
 /* That of a zero vector from any unit vector. */
 #define VOID_DISTANCE 2.0F
@@ -89,7 +90,7 @@ static size_t find_lists(client *self, size_t wanted) {
 }
 
 /* Returns false if it is left to a scan of all rows. */
-static bool probe_lists(client *self, const index_query *query) {
+static bool probe_lists(client *self, const index_query *query, size_t width) {
     const ivf *index = self->index;
     size_t present = larger(index->present_count, 1),
            list_rows = divide_up(present, index->lists.count);
@@ -103,7 +104,7 @@ static bool probe_lists(client *self, const index_query *query) {
                         self->centres,
                         0,
                         query->k,
-                        ranker_width(&self->scanner.ranker, query->k),
+                        width,
                         DEVIATIONS_PER_DOUBLING * log2f(2 * (float)query->effort),
                         query->filter,
                         query->filter ? needed : SIZE_MAX};
@@ -115,7 +116,8 @@ static bool probe_lists(client *self, const index_query *query) {
             return false;
         }
         order.centre_count = find_lists(self, wanted);
-        if (order.centre_count > 0 && scanner_scan(&self->scanner, &order) >= needed) {
+        if (order.centre_count > 0 && scanner_scan(&self->scanner, &order) >= needed &&
+            self->scanner.ranker.beam.count >= query->k) {
             return true;
         }
     }
@@ -127,16 +129,25 @@ static bool may_lack_voids(const client *self, size_t k) {
            candidate_distance(self->scanner.ranker.beam.items[k - 1]) > VOID_DISTANCE;
 }
 
+static size_t widest_beam(const client *self, size_t k) {
+    return ranker_width(&self->scanner.ranker, 2 * k + CROWDED_PLACES);
+}
+
 static void answer(client *self, const index_query *query, ann_id *ids) {
     const ivf *index = self->index;
     ranker *ranking = &self->scanner.ranker;
     probe_set_query(&ranking->probe, &index->store, query->vector);
     short_coder_tabulate(&index->coder, &self->scanner.scratch, &ranking->probe.vector);
     ranking->probe.is_precise = false; /* However short the points are */
-    bool found = query->effort < EXACT_EFFORT * index->lists.count && probe_lists(self, query);
-    if (found && ranker_is_blurred(ranking, 0)) {
+    size_t width = ranker_width(ranking, query->k);
+    bool found =
+        query->effort < EXACT_EFFORT * index->lists.count && probe_lists(self, query, width);
+    if (found && ranker_overflows(ranking, query->k)) {
+        found = probe_lists(self, query, widest_beam(self, query->k));
+    }
+    if (found && ranker_overflows(ranking, query->k)) {
         ranking->probe.is_precise = true;
-        found = probe_lists(self, query);
+        found = probe_lists(self, query, width);
     }
     if (!found || may_lack_voids(self, query->k) || ranker_answer(ranking, query, ids) < query->k) {
         ranker_answer_by_scan(ranking, query, ids);
@@ -147,8 +158,10 @@ index_status ivf_search(void *handle, const index_query *query, ann_id *ids) {
     client *self = handle;
     ivf *index = self->index;
     gate_enter(&index->gate, &self->pass);
-    bool has_room = ranker_reserve(&self->scanner.ranker, index->lists.count, query->k) &&
-                    bucket_queue_reserve(&self->scanner.queue, index->roster.capacity);
+    bool has_room =
+        ranker_reserve(&self->scanner.ranker,
+                       larger(index->lists.count, widest_beam(self, query->k)), query->k) &&
+        bucket_queue_reserve(&self->scanner.queue, 2 * index->roster.capacity);
     if (has_room) {
         answer(self, query, ids);
     }

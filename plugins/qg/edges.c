@@ -9,20 +9,21 @@ enum { ROWS_PER_CHUNK = 16 * BYTE_QUERY_GROUP, TELLING_PLACE = 8 };
 
 /* Longer codes save hops, and make each hop as much slower. */
 #define NOISE 0.032
-/* The points give way to corrections if that is likely to cost less recall than this. */
-#define BEARABLE_LOSS 2e-4
-/* The recall that is lost where a code's margin is as wide as the spread of the neighbours. */
-#define LOSS_PER_BLUR (0.3 / 254)
+/* A node keeps its point if its code's margin is this share of the distances around it. What a
+ * correction leaves of that would begin to cost recall. */
+#define MOST_BLUR 0.5F
+/* All do if most axes are much narrower than the rest, since a query may lie along those. */
+#define LEAST_FLATNESS 0.1F
 
 typedef struct {
     _Alignas(CACHE_LINE) short_scratch scratch;
-    double loss; /* Summed over its nodes */
 } encoder;
 
 typedef struct {
     qg *index;
     encoder *encoders;
     arena projections;
+    bool *needs_point;
 } encoding_work;
 
 /* A twin has no links, and gives a step of no length. */
@@ -47,16 +48,16 @@ static void project_rows(void *context, size_t begin, size_t end, unsigned threa
                         &work->encoders[thread].scratch, projection_of(work, begin));
 }
 
-/* Of queries near a node, were its neighbours known by their corrected codes alone. */
-static double likely_loss(const code_store *store, const probe *node, candidate *links,
-                          size_t count) {
+static bool needs_point(const code_store *store, const probe *node, candidate *links,
+                        size_t count) {
     if (count < 2) {
-        return 0;
+        return true;
     }
     candidates_sort(links, count);
     candidate far = links[smaller(count - 1, TELLING_PLACE)];
-    float spread = candidate_distance(far) - candidate_distance(links[0]);
-    return fmin(1, LOSS_PER_BLUR * code_store_margin(store, node, far) / spread);
+    float nearest = candidate_distance(links[0]);
+    return code_store_margin(store, node, far) > MOST_BLUR * (candidate_distance(far) - nearest) ||
+           code_store_margin(store, node, links[0]) > MOST_BLUR * nearest;
 }
 
 static void encode_list(const encoding_work *work, encoder *self, unsigned level, uint32_t node) {
@@ -79,7 +80,9 @@ static void encode_list(const encoding_work *work, encoder *self, unsigned level
                            qg_blocks(index, level, node) +
                                block * short_block_bytes(&index->coder));
     }
-    self->loss += level == 0 ? likely_loss(store, from, lengths, count) : 0;
+    if (level == 0) {
+        work->needs_point[node] = needs_point(store, from, lengths, count);
+    }
 }
 
 static void encode_nodes(void *context, size_t begin, size_t end, unsigned thread) {
@@ -126,20 +129,23 @@ bool qg_encode_edges(qg *index) {
         .context = &base->graph.layers[0],
         .row_count = row_count,
     };
-    encoding_work work = {.index = index, .encoders = lines_allocate(threads, sizeof(encoder))};
-    bool has_memory =
-        work.encoders && short_coder_fit(&index->coder, &base->store, &plan) && allocate(&work);
+    encoding_work work = {.index = index,
+                          .encoders = lines_allocate(threads, sizeof(encoder)),
+                          .needs_point = malloc(row_count * sizeof(bool))};
+    bool has_memory = work.encoders && work.needs_point &&
+                      short_coder_fit(&index->coder, &base->store, &plan) && allocate(&work);
     if (has_memory) {
         parallel_for(threads, row_count, ROWS_PER_CHUNK, project_rows, &work);
         parallel_for(threads, row_count, ROWS_PER_CHUNK, encode_nodes, &work);
     }
-    double loss = 0;
     for (unsigned thread = 0; work.encoders && thread < threads; thread++) {
-        loss += work.encoders[thread].loss / (double)row_count;
         short_scratch_free(&work.encoders[thread].scratch);
     }
     free(work.encoders);
     arena_free(&work.projections);
-    return has_memory &&
-           (loss > BEARABLE_LOSS || code_store_shrink(&base->store, row_count, threads));
+    has_memory =
+        has_memory && (index->coder.flatness < LEAST_FLATNESS ||
+                       code_store_shrink(&base->store, row_count, work.needs_point, threads));
+    free(work.needs_point);
+    return has_memory;
 }

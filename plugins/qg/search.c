@@ -31,7 +31,7 @@ static bool answer_by_edges(explorer *self, const index_query *query, ann_id *id
         return false;
     }
     explorer_walk(self);
-    return !ranker_is_blurred(ranking, 0) && ranker_answer(ranking, query, ids) == query->k;
+    return !ranker_overflows(ranking, query->k) && ranker_answer(ranking, query, ids) == query->k;
 }
 
 index_status qg_search(void *handle, const index_query *query, ann_id *ids) {

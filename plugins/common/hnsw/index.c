@@ -4,6 +4,7 @@
 #include "common/hnsw/tidy.h"
 #include "common/parallel.h"
 #include "common/random.h"
+#include "common/sizes.h"
 
 enum { ROWS_PER_CHUNK = 256 };
 
@@ -118,7 +119,7 @@ static void insert(insertion *work) {
         roster_add(&index->roster, work->rows[position], work->source, position);
         give_role(work, work->rows[position]);
     }
-    size_t reused = work->count < index->free_count ? work->count : index->free_count;
+    size_t reused = smaller(work->count, index->free_count);
     index->free_count -= reused;
     index->roster.row_count += work->count - reused;
     gate_open(&index->gate);
@@ -183,8 +184,8 @@ void hnsw_destroy(void *handle) {
 uint64_t hnsw_bytes(const void *handle) {
     const hnsw *index = handle;
     size_t row_count = index->roster.row_count;
-    size_t row_bytes =
-        code_store_row_bytes(&index->store) + (index->notes.data ? sizeof(row_note) : 0);
-    return sizeof *index + row_count * row_bytes + graph_bytes(&index->graph, row_count) +
-           roster_bytes(&index->roster) + index->nodes_by_hash.cells.bytes;
+    size_t note_bytes = index->notes.data ? sizeof(row_note) : 0;
+    return sizeof *index + code_store_bytes(&index->store, row_count) + row_count * note_bytes +
+           graph_bytes(&index->graph, row_count) + roster_bytes(&index->roster) +
+           index->nodes_by_hash.cells.bytes;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/parallel.h"
+#include "common/sizes.h"
 
 enum {
     ROWS_PER_CHUNK = 16,
@@ -19,8 +20,8 @@ static size_t build_width(const hnsw *index) {
 }
 
 static size_t pool_capacity(const hnsw *index) {
-    size_t mending = 4 * (size_t)index->graph.layers[0].degree;
-    return build_width(index) > mending ? build_width(index) : mending;
+    size_t for_mending = 4 * (size_t)index->graph.layers[0].degree;
+    return larger(build_width(index), for_mending);
 }
 
 static bool linker_init(linker *self, hnsw *index) {
@@ -121,7 +122,7 @@ static size_t choose(linker *self, size_t most) {
     for (size_t chosen = 1; chosen < most && chosen < self->pool_count; chosen++) {
         drop_covered(self, self->pool_rows[chosen - 1], chosen);
     }
-    return self->pool_count < most ? self->pool_count : most;
+    return smaller(self->pool_count, most);
 }
 
 static bool contains(const uint32_t *rows, size_t count, uint32_t row) {
@@ -252,7 +253,7 @@ static void pool_beyond(linker *self, const graph_layer *layer, uint32_t node,
  * nearest, or churn would thin the graph out. Returns the new count. */
 static size_t refill(linker *self, uint32_t *links, size_t count, size_t wanted) {
     uint32_t nearest[MOST_LINKS];
-    size_t spare = self->pool_count < wanted - count ? self->pool_count : wanted - count;
+    size_t spare = smaller(self->pool_count, wanted - count);
     memcpy(nearest, self->pool_rows, spare * sizeof *nearest);
     for (size_t i = 0; i < count && self->pool_count > 0; i++) {
         drop_covered(self, links[i], 0);

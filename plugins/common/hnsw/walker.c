@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "common/sizes.h"
+
 enum { BATCH = 64, FLOOD_AHEAD = 8 };
 
 bool walker_init(walker *self, const hnsw *index) {
@@ -88,7 +90,7 @@ static void fetch_neighbours(walker *self, const graph_layer *layer, uint32_t no
 /* Scores a batch of the trail before `end`. Returns how many of it can enter the beam. */
 static size_t score_batch(walker *self, size_t end, candidate *results) {
     size_t first = self->scored_count;
-    size_t count = end - first < BATCH ? end - first : BATCH;
+    size_t count = smaller(end - first, BATCH);
     self->scored_count += count;
     return code_store_score(&self->index->store, &self->ranker.probe, self->trail + first, count,
                             beam_bound(&self->ranker.beam), results);

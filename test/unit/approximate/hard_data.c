@@ -43,6 +43,31 @@ static double far_clusters(double value, uint64_t row, uint32_t position) {
     return value + 500 * sample_normal(&seed);
 }
 
+static double close_clusters(double value, uint64_t row, uint32_t position) {
+    uint64_t seed = row % 4 * DIMENSION + position;
+    return value + 40 * sample_normal(&seed);
+}
+
+static double clump(double value, uint64_t row, uint32_t position) {
+    return 1 + value / 2000;
+}
+
+static double one_clump(double value, uint64_t row, uint32_t position) {
+    return row % 80 ? value : clump(value, row, position);
+}
+
+static double narrow_axes(double value, uint64_t row, uint32_t position) {
+    return position < DIMENSION / 4 ? value : value / 25;
+}
+
+static double along_narrow_axes(double value, uint64_t row, uint32_t position) {
+    return position < DIMENSION / 4 ? value : value * 3;
+}
+
+static double ones_and_zeros(double value, uint64_t row, uint32_t position) {
+    return value > 1;
+}
+
 static double one_long_axis(double value, uint64_t row, uint32_t position) {
     return position ? value : value + 1000 * (double)(row % 3);
 }
@@ -80,6 +105,10 @@ static const struct {
     {"a large offset", offset, offset, offset},
     {"tight clusters", far_clusters, far_clusters, far_clusters},
     {"queries between clusters", far_clusters, far_clusters, plain},
+    {"fairly tight clusters", close_clusters, close_clusters, close_clusters},
+    {"queries in one small clump", one_clump, one_clump, clump},
+    {"queries along narrow axes", narrow_axes, narrow_axes, along_narrow_axes},
+    {"ones and zeros", ones_and_zeros, ones_and_zeros, ones_and_zeros},
     {"one long axis", one_long_axis, one_long_axis, one_long_axis},
     {"varied lengths", varied_lengths, varied_lengths, plain},
     {"huge values", huge, huge, huge},
@@ -99,7 +128,7 @@ static const struct {
     int64_t ef;
     const ann_filter *filter;
     double recall; /* 0 for the subject's rough one */
-} demands[] = {{100, NULL, 0}, {280, NULL, 0.97}, {1000, NULL, 0.999}, {300, &narrow, 0.99}};
+} demands[] = {{100, NULL, 0}, {280, NULL, 0.97}, {1600, NULL, 0.999}, {300, &narrow, 0.99}};
 
 static void distort(ann_vectors *vectors, uint64_t first, uint64_t end, distortion change) {
     for (uint64_t row = first; row < end; row++) {

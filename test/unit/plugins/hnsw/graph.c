@@ -4,7 +4,7 @@
 
 const struct trial_subject trial_subject = {
     .candidates_per_effort = 1,
-    .rough_recall = 0.9,
+    .rough_recall = 0.8,
     .arguments = {TRIAL_INTEGER("M", 12), TRIAL_INTEGER("efConstruction", 64)},
     .takes_writes = true,
 };

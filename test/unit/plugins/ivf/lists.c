@@ -41,6 +41,27 @@ START_TEST(the_codes_spare_most_rows_of_the_lists_from_being_scored) {
     trial_destroy(run);
 }
 
+START_TEST(lists_give_memory_back_as_the_rows_drift) {
+    enum { ROWS = 3000, MOVING = 2000, ROUNDS = 12 };
+    trial *run = trial_build(sample_clusters(ANN_F32, ROWS, DIMENSION, 1), (trial_plan){0});
+    uint64_t seed = 1, early_bytes = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        trial_remove(run, 0, MOVING);
+        for (uint64_t cell = 0; cell < (uint64_t)MOVING * DIMENSION; cell++) {
+            double centre = sample_get(&run->vectors, ROWS - 1 - round, cell % DIMENSION);
+            sample_put(&run->vectors, cell / DIMENSION, cell % DIMENSION,
+                       centre + sample_normal(&seed) / 4);
+        }
+        trial_insert(run, 0, MOVING);
+        early_bytes = round == 1 ? trial_bytes(run) : early_bytes;
+    }
+    ck_assert_uint_lt(trial_bytes(run), early_bytes + early_bytes / 5);
+    ann_vectors queries = ann_slice(&run->vectors, MOVING - QUERIES / 2, QUERIES);
+    trial_set_ef(run, 300);
+    ck_assert_double_ge(trial_recall(run, &queries, K, NULL), 0.99);
+    trial_destroy(run);
+}
+
 START_TEST(more_lists_than_rows_are_refused) {
     const ann_plugin_v1 *plugin = ann_plugin_entry();
     const ann_value items[] = {TRIAL_INTEGER("nlist", 6), TRIAL_INTEGER("bits", 0)};
@@ -63,5 +84,6 @@ START_TEST(more_lists_than_rows_are_refused) {
 UNIT_CASE(lists) {
     tcase_add_loop_test(tests, any_number_of_lists_serves, 0, 4);
     tcase_add_loop_test(tests, the_codes_spare_most_rows_of_the_lists_from_being_scored, 0, 3);
+    tcase_add_test(tests, lists_give_memory_back_as_the_rows_drift);
     tcase_add_test(tests, more_lists_than_rows_are_refused);
 }
