@@ -18,19 +18,19 @@ import cluster
 import images
 import workplace
 
-ROUNDS = 12
+ROUNDS = 45
 EFFORTS = [16, 64]
 # Builds, and query settings of each. Slurm holds 10,000 tasks by default.
 PLANS = [(100, 1000), (1000, 100), (5000, 20)]
 
 
 def compare_speeds(place: Any, data: Path, targets: Targets) -> None:
-    """The two take turns at going first, and each pair gives a ratio."""
+    """QPS is the best pass, as in a record, but over many short runs that take turns."""
     host = workplace.UserHost(place)
     image = images.make_image(place.folder / "image", place.binaries / "annb-worker")
-    sweep = ["--plugin", "hnsw", "--dataset", data, "--rows", 100_000, "--queries", 2000]
+    sweep = ["--plugin", "hnsw", "--dataset", data, "--rows", 100_000, "--queries", 1000]
     sweep += ["--args", "{M: 16}", "--query-args", json.dumps({"ef": EFFORTS})]
-    sweep += ["--index-cache", "saved", "--force"]
+    sweep += ["--index-cache", "saved", "--force", "--runs", 20]
     ways = {"local": sweep, "apptainer": [*sweep, "--container", "apptainer", "--image", image]}
     speeds: dict[str, list[list[float]]] = {name: [] for name in ways}
     for turn in range(ROUNDS + 1):
@@ -39,13 +39,12 @@ def compare_speeds(place: Any, data: Path, targets: Targets) -> None:
     for position, effort in enumerate(EFFORTS):
         # The first round built the index, and the others loaded it.
         local, inside = ([turn[position] for turn in speeds[name][1:]] for name in ways)
-        ratios = [one / other for one, other in zip(inside, local, strict=True)]
         print(
-            f"ef {effort}: median QPS {statistics.median(local):.0f} locally and "
-            f"{statistics.median(inside):.0f} in Apptainer; "
-            f"ratios from {min(ratios):.3f} to {max(ratios):.3f}"
+            f"ef {effort}: {max(local):.0f} QPS locally (median of the rounds "
+            f"{statistics.median(local):.0f}), {max(inside):.0f} in Apptainer "
+            f"({statistics.median(inside):.0f})"
         )
-        difference = 100 * abs(statistics.median(ratios) - 1)
+        difference = 100 * abs(max(inside) / max(local) - 1)
         targets.at_most(f"percent between Apptainer and local at ef {effort}", difference, 3)
 
 
