@@ -5,14 +5,15 @@ import os
 import pytest
 
 CORES = min(2, len(os.sched_getaffinity(0)))
+EFFORTS = {"hnsw": "{ef: 100}", "ivf": "{nprobe: 40}"}
 
 
-@pytest.mark.parametrize("plugin", ["noop", "exact", "hnsw"])
+@pytest.mark.parametrize("plugin", ["noop", "exact", "hnsw", "ivf"])
 def test_every_workload(host, dataset, plugin):
     records = host.records(
         "--plugin", plugin, "--dataset", dataset, "--workload", "all", "--threads", CORES,
         "--runs", 1, "--duration", 0.1, "--clients", "1,4", "--rate", 500,
-        *(("--query-args", "{ef: 100}") if plugin == "hnsw" else ()),
+        *(("--query-args", EFFORTS[plugin]) if plugin in EFFORTS else ()),
     )  # fmt: skip
     assert {record["status"] for record in records} == {"ok"} and len(records) == 14
     for record in records if plugin != "noop" else []:
