@@ -1,4 +1,4 @@
-"""What the adapters of Python libraries share: metrics, arguments, threads and batches."""
+"""What the adapters of Python libraries share: metrics, arguments, threads, batches and files."""
 
 import math
 from collections.abc import Callable
@@ -82,6 +82,24 @@ class Adapter:
     def __str__(self) -> str:
         listed = ", ".join(map(str, self.arguments + self.query_arguments))
         return f"{type(self).__name__}({listed})"
+
+
+class SavingAdapter(Adapter):
+    """For `--index-cache`. The library may make `path` a file or a folder."""
+
+    def save(self, path: str) -> None:
+        raise NotImplementedError
+
+    def load(self, path: str, rows: Array) -> None:
+        """The rows are not scaled yet, since few libraries read them again."""
+        raise NotImplementedError
+
+    def annb_save(self, folder: str) -> None:
+        self.save(f"{folder}/index")
+
+    def annb_load(self, folder: str, rows: Array) -> None:
+        self.load(f"{folder}/index", rows)
+        self.tune()
 
 
 class BatchAdapter(Adapter):

@@ -1,10 +1,12 @@
 """Annoy: a forest of random projection trees."""
 
+import shutil
+import tempfile
 from typing import Any
 
 import annoy
 
-from ..adapter import Adapter, Array
+from ..adapter import Array, SavingAdapter
 
 METRICS: dict[str, Any] = {
     "euclidean": "euclidean",
@@ -14,7 +16,7 @@ METRICS: dict[str, Any] = {
 }
 
 
-class Annoy(Adapter):
+class Annoy(SavingAdapter):
     supported_metrics = tuple(METRICS)
     supported_elements = ("f32", "bool")
     supports_concurrent_queries = True
@@ -26,6 +28,17 @@ class Annoy(Adapter):
         for position, row in enumerate(rows):
             self.index.add_item(position, row.tolist())
         self.index.build(trees, self.build_threads)
+
+    def save(self, path: str) -> None:
+        # Annoy goes on to search a mapping of the file that it wrote, so that must be its own.
+        with tempfile.TemporaryDirectory() as folder:
+            self.index.save(f"{folder}/trees", True)
+            shutil.copyfile(f"{folder}/trees", path)
+
+    def load(self, path: str, rows: Array) -> None:
+        self.index = annoy.AnnoyIndex(rows.shape[1], METRICS[self.metric])
+        with tempfile.TemporaryDirectory() as folder:
+            self.index.load(shutil.copyfile(path, f"{folder}/trees"), True)
 
     def tune(self, search_k: int = -1) -> None:
         self.search_k = search_k

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy
 
-from ..adapter import CODE_VALUES, Array, BatchAdapter, count_lists, require_rows
+from ..adapter import CODE_VALUES, Array, BatchAdapter, SavingAdapter, count_lists, require_rows
 
 # The wheel's OpenBLAS falls back to SSE on CPUs newer than itself, and chooses as it loads.
 CPU_FEATURES = Path("/proc/cpuinfo").read_text().split()
@@ -19,14 +19,29 @@ import faiss  # noqa: E402
 from faiss import swig_ptr  # noqa: E402
 
 LOWEST = numpy.iinfo(numpy.int64).min
+# The fast scan's implementations: its own choice suits batches, and a single query is faster
+# where queries are not first sorted by list.
+CHOSEN_SCAN, SINGLE_SCAN = 0, 11
 
 
-class Faiss(BatchAdapter):
+class Answer(threading.local):
+    """A thread's arrays for results. Making them for each query would slow a short search."""
+
+    k = 0
+
+    def resize(self, k: int) -> None:
+        self.k = k
+        self.distances, ids = numpy.empty(k, numpy.float32), numpy.empty(k, numpy.int64)
+        self.places = (ids, swig_ptr(self.distances), swig_ptr(ids))
+
+
+class Faiss(BatchAdapter, SavingAdapter):
     supports_concurrent_queries = True
 
     def __init__(self, metric: str, *arguments: Any) -> None:
         super().__init__(metric, *arguments)
         self.columns: list[Any] = []
+        self.answer = Answer()
 
     def create(self, rows: Array, recipe: str) -> None:
         metric = faiss.METRIC_L2 if self.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
@@ -37,26 +52,31 @@ class Faiss(BatchAdapter):
         self.index.train(rows)
         self.index.add(rows)
         faiss.omp_set_num_threads(1)
+        self.added = len(rows)
+
+    def save(self, path: str) -> None:
+        faiss.write_index(self.index, path)
+
+    def load(self, path: str, rows: Array) -> None:
+        faiss.omp_set_num_threads(1)
+        self.index = faiss.read_index(path)
+        self.added = len(rows)
 
     def make_parameters(self, selector: Any) -> Any:
         return faiss.SearchParameters(sel=selector)
 
     def refresh(self) -> None:
         """Follows each change of the query arguments."""
+        # Index.search does the same after checks that cost as much as a short search.
+        self.search = self.index.search_c
         self.parameters = self.make_parameters(None)
         self.filters: dict[tuple[int, int], tuple[Any, Any, Any]] = {}
 
     def query(self, vector: Array, k: int, parameters: Any = None) -> Array:
-        # Index.search does the same after checks that cost as much as a short search.
-        distances, ids = numpy.empty(k, numpy.float32), numpy.empty(k, numpy.int64)
-        self.index.search_c(
-            1,
-            swig_ptr(vector),
-            k,
-            swig_ptr(distances),
-            swig_ptr(ids),
-            parameters or self.parameters,
-        )
+        if self.answer.k != k:
+            self.answer.resize(k)
+        ids, to_distances, to_ids = self.answer.places
+        self.search(1, swig_ptr(vector), k, to_distances, to_ids, parameters or self.parameters)
         return ids
 
     def search_all(self, queries: Array, k: int) -> Any:
@@ -97,7 +117,6 @@ class IVF(Faiss):
     def build(self, rows: Array, lists_per_root: float = 2) -> None:
         self.create(rows, f"IVF{count_lists(rows, lists_per_root)},Flat")
         self.fill(rows)
-        self.added = len(rows)
 
     def tune(self, nprobe: int = 16) -> None:
         self.nprobe = nprobe
@@ -117,17 +136,38 @@ class IVF(Faiss):
 
 
 class IVFPQFastScan(Faiss):
-    def build(self, rows: Array, lists_per_root: float = 2, dimensions_per_code: int = 2) -> None:
-        require_rows(rows, CODE_VALUES)
-        codes = -(-rows.shape[1] // dimensions_per_code)
+    def build(
+        self,
+        rows: Array,
+        lists_per_root: float = 2,
+        dimensions_per_code: int = 2,
+        storage: str = "Flat",
+        components: int = 0,
+    ) -> None:
+        """With `components`, the codes are of that many principal components, rotated at random."""
+        require_rows(rows, max(CODE_VALUES, components))
+        if components and self.metric != "euclidean":
+            raise NotImplementedError("faiss's PCA centres the rows, which changes inner products")
+        kept = min(components or rows.shape[1], rows.shape[1])
+        codes = -(-kept // dimensions_per_code)
         width = codes * dimensions_per_code
-        padding = f"Pad{width}," if width > rows.shape[1] else ""
-        self.create(rows, f"{padding}IVF{count_lists(rows, lists_per_root)},PQ{codes}x4fs,RFlat")
+        projection = f"PCAR{kept}," if components else ""
+        padding = f"Pad{width}," if width > kept else ""
+        lists = f"IVF{count_lists(rows, lists_per_root)},PQ{codes}x4fs"
+        self.create(rows, f"{projection}{padding}{lists},Refine({storage})")
         self.fill(rows)
 
     def tune(self, nprobe: int = 16, k_factor: float = 10) -> None:
         self.nprobe, self.k_factor = nprobe, k_factor
+        self.lists: Any = faiss.downcast_index(faiss.extract_index_ivf(self.index))
+        self.lists.implem = SINGLE_SCAN
         self.refresh()
+
+    def search_all(self, queries: Array, k: int) -> Any:
+        self.lists.implem = CHOSEN_SCAN
+        ids = super().search_all(queries, k)
+        self.lists.implem = SINGLE_SCAN
+        return ids
 
     def make_parameters(self, selector: Any) -> Any:
         scan = faiss.SearchParametersIVF(sel=selector, nprobe=self.nprobe)

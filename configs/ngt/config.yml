@@ -1,4 +1,5 @@
 # The wheel uses no AVX on x86-64: for a fair figure, name an environment with a build from source.
+# QG needs such a build.
 float:
   euclidean: &entries
   - name: ngt-onng
@@ -23,4 +24,18 @@ float:
           indegree: 40
         query_args:
           epsilon: *epsilons
+  - name: ngt-qg
+    module: ngt
+    constructor: QG
+    family: graph
+    effort: epsilon
+    base_args: ['@metric']
+    disabled: false
+    run_groups:
+      forest:
+        args:
+          edges: [20, 40]
+        query_args:
+          epsilon: *epsilons
+          k_factor: [1.5, 3, 7]
   angular: *entries

@@ -29,6 +29,8 @@ float:
           lists_per_root: [1, 2]
           dimensions_per_code: [2, 4]
           anisotropic_threshold: [0.2, 0.55]
+          storage: bf16
+          soar: 1
         query_args:
           leaves: [1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512]
           k_factor: [2, 4, 10, 40]

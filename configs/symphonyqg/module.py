@@ -4,13 +4,13 @@ from typing import Any
 
 from rabitqlib import SymqgIndex
 
-from ..adapter import Array, BatchAdapter, require_rows, widen
+from ..adapter import Array, BatchAdapter, SavingAdapter, require_rows, widen
 
 FEWEST_DIMENSIONS = 64
 METRICS: dict[str, Any] = {"euclidean": "l2", "angular": "cosine", "ip": "ip"}
 
 
-class SymphonyQG(BatchAdapter):
+class SymphonyQG(BatchAdapter, SavingAdapter):
     supports_concurrent_queries = True
     needs_unit_rows = False
 
@@ -30,14 +30,22 @@ class SymphonyQG(BatchAdapter):
         )
         self.index.add(rows, num_threads=self.build_threads)
 
+    def save(self, path: str) -> None:
+        self.index.save(path)
+
+    def load(self, path: str, rows: Array) -> None:
+        self.is_narrow = rows.shape[1] < FEWEST_DIMENSIONS
+        self.index = SymqgIndex.load(path)
+
     def tune(self, ef: int = 40) -> None:
         self.ef = ef
+        self.search = self.index.search
 
     def query(self, vector: Array, k: int) -> Any:
         if self.is_narrow:
             vector = widen(vector, FEWEST_DIMENSIONS)
-        return self.index.search(vector[None], k, self.ef)[0]
+        return self.search(vector[None], k, self.ef)[0]
 
     def search_all(self, queries: Array, k: int) -> Any:
         queries = widen(queries, FEWEST_DIMENSIONS)
-        return self.index.search(queries, k, self.ef, num_threads=self.batch_threads)[0]
+        return self.search(queries, k, self.ef, num_threads=self.batch_threads)[0]

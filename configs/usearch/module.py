@@ -5,17 +5,17 @@ from typing import Any
 import numpy
 from usearch.index import Index
 
-from ..adapter import Array, BatchAdapter
+from ..adapter import Array, BatchAdapter, SavingAdapter, call_with
 
 METRICS = {"euclidean": "l2sq", "angular": "cos", "ip": "ip", "hamming": "hamming"}
 
 
-class USearch(BatchAdapter):
+class USearch(BatchAdapter, SavingAdapter):
     supported_metrics = tuple(METRICS)
     supported_elements = ("f32", "bits")
     needs_unit_rows = False
 
-    def build(
+    def create(
         self, rows: Array, M: int = 16, efConstruction: int = 200, storage: str = "f32"
     ) -> None:
         is_packed = self.metric == "hamming"
@@ -26,13 +26,25 @@ class USearch(BatchAdapter):
             connectivity=M,
             expansion_add=efConstruction,
         )
-        # Index.search wraps this in objects that cost as much as a short search.
-        self.search = self.index._compiled.search_many
+
+    def build(self, rows: Array, *arguments: Any, **named: Any) -> None:
+        self.create(rows, *arguments, **named)
         self.added = 0
         self.insert(rows)
 
+    def save(self, path: str) -> None:
+        self.index.save(path)
+
+    def load(self, path: str, rows: Array) -> None:
+        # The file lacks efConstruction, which later inserts need.
+        call_with(self.create, (rows, *self.arguments))
+        self.index.load(path)
+        self.added = len(rows)
+
     def tune(self, ef: int = 40) -> None:
         self.index.expansion_search = ef
+        # Index.search wraps this in objects that cost as much as a short search.
+        self.search = self.index._compiled.search_many
 
     def query(self, vector: Array, k: int) -> Any:
         ids, _, counts, _, _ = self.search(vector[None], k, False, 1)

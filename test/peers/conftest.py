@@ -22,6 +22,7 @@ def datasets(tmp_path_factory):
     rows = {"euclidean": vectors, "angular": vectors, "ip": vectors, "hamming": vectors > 0}
     sets = {metric: (values, metric) for metric, values in rows.items()}
     sets["narrow"] = vectors[:, :9], "euclidean"
+    sets["bytes"] = np.clip(np.round(128 + 10 * vectors), 0, 255), "euclidean"
     return {
         name: write_dataset(folder / f"{name}.hdf5", values[:3000], values[3000:], metric)
         for name, (values, metric) in sets.items()

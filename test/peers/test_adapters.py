@@ -1,7 +1,9 @@
 """Each adapter reaches a stated recall, under each metric and workload that it claims."""
 
+import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import BINARIES, wait_for
@@ -25,10 +27,16 @@ CASES = {
     "lorann": ("{lists_per_root: 0.5}", "{clusters: 16, k_factor: 20}", (*FLOATS, "narrow"), 0.95),
 }
 FAISS = [name for name in CASES if name.startswith("faiss")]
+# These need an environment of their own, which `make peers` does not make.
+APART = {
+    "glass": ("{level: [1, 2, 3]}", "{ef: 100}", FLOATS[:2], 0.95),
+    "ngt-qg": ("{edges: 20}", "{epsilon: 0.2, k_factor: 5}", FLOATS[:2], 0.95),
+}
 
 
-def check(host, dataset, name, *arguments, algorithm=None, query_arguments=None):
-    build, query, _, least_recall = CASES[name]
+def check(host, dataset, name, *arguments, algorithm=None, query_arguments=None, more=None):
+    build, query, _, least_recall = (CASES | APART)[name]
+    build = f"{build[:-1]}, {more}}}" if more else build
     records = host.records(
         *("--algorithm", algorithm or name, "--dataset", dataset, "--runs", 1),
         *("--args", build, "--query-args", query_arguments or query, *arguments),
@@ -48,6 +56,35 @@ def test_recall(host, datasets, name, kind):
     # The second metric of each library goes through its batch call, if it has one.
     batch = ["--batch"] if kind == CASES[name][2][1] else []
     check(host, datasets[kind], name, *batch)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "more"),
+    [
+        ("faiss-ivfpqfs", "bytes", "storage: SQ8_direct, components: 33"),
+        ("faiss-ivfpqfs", "angular", "storage: SQfp16"),
+        ("scann", "angular", "storage: bf16, soar: 1, components: 32"),
+        ("lorann", "bytes", "storage: u8"),
+        ("lorann", "ip", "storage: bf16"),
+    ],
+)
+def test_compact_builds_answer_alike_when_loaded(host, datasets, name, kind, more):
+    options = ["--index-cache", host.folder / "indexes", "--force"]
+    (built,), (loaded,) = (check(host, datasets[kind], name, *options, more=more) for _ in range(2))
+    assert (built["index_loaded"], loaded["index_loaded"]) == (False, True)
+    assert loaded["recall"] == built["recall"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [(name, kind) for name, case in APART.items() for kind in case[2]]
+)
+def test_recall_in_other_environments(host, datasets, name, kind):
+    library = name.partition("-")[0]
+    usual = BINARIES / "build" / library / "bin/python"
+    python = Path(os.environ.get(f"ANNB_{library.upper()}_PYTHON", usual))
+    if not python.exists():
+        pytest.skip(f"there is no {python}")
+    check(host, datasets[kind], name, "--option", f"python={python}")
 
 
 @pytest.mark.parametrize("name", [*FAISS, "milvus-lite"])

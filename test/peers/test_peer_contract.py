@@ -9,6 +9,7 @@ from test_adapters import CASES
 KNOWN_FAULTS = {
     "milvus-lite": ({"leaks"}, "about 2 MB stay of each index"),
 }
+UNSAVED = ("kdtree", "milvus-lite")
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -24,5 +25,6 @@ def test_contract(host, name):
     assert set(failed) <= known, failed
     assert process.returncode == bool(failed), messages
     assert {"memory", "answers", "ids", "odd_dimensions"} <= passed
+    assert "save" in passed or name in UNSAVED
     if failed:
         pytest.xfail(reason)
