@@ -1,13 +1,14 @@
-# `make bench` measures every speed target beside its peer. BENCH='hnsw overhead' picks some.
+# `make bench` measures every speed target beside its peer. BENCH='indexes overhead' picks some.
 
-BENCH := overhead hnsw workloads exact importing engines report python_overhead
+BENCH := overhead indexes workloads exact importing engines report python_overhead
 BENCH_PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 
 bench:
 	@test/packages build test engines peers bench
 	@$(MAKE) peers
 	@$(MAKE) build/hnswlib
-	@$(MAKE) engines
+	@$(MAKE) engines build/avx2_only.so
+	@$(MAKE) build/glass/installed || echo 'glassppy is not installed, so it will not be run' >&2
 	$(BENCH_PYTHON) test/bench/real_data.py
 	@status=0; for name in $(BENCH); do \
 		printf '\n== %s\n' $$name; $(BENCH_PYTHON) test/bench/$$name.py || status=1; \
@@ -18,3 +19,12 @@ build/hnswlib:
 	build/peers/bin/pip download -q --no-deps --no-binary hnswlib -d build hnswlib==0.8.0
 	tar -xzf build/hnswlib-0.8.0.tar.gz -C build
 	mv build/hnswlib-0.8.0 $@
+
+# glassppy has wheels for CPython 3.10 alone, and was compiled before NumPy 2.
+build/glass/installed:
+	micromamba create -yq -p $(abspath $(@D)) -c conda-forge python=3.10 pip
+	$(@D)/bin/python -m pip install -q glassppy==1.0.5 numpy==1.26.4
+	@touch $@
+
+build/avx2_only.so: test/bench/avx2_only.c
+	$(if $(filter x86_64,$(shell uname -m)),$(CC) -std=c17 -O2 -Wall -Wextra -shared -fPIC $< -o $@)

@@ -49,10 +49,13 @@ def timed(command: Sequence[object], **options: Any) -> tuple[float, str]:
     return seconds, done.stdout
 
 
-def records(*arguments: object, env: Mapping[str, str] | None = None) -> list[Record]:
-    """Measures afresh, into a results folder that is thrown away."""
-    with tempfile.TemporaryDirectory() as results:
-        _, output = timed([HOST, *arguments, "--results", results, "--format", "json"], env=env)
+def records(
+    *arguments: object, env: Mapping[str, str] | None = None, results: Path | None = None
+) -> list[Record]:
+    """Measures into `results`, or else afresh into a folder that is thrown away."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [HOST, *arguments, "--results", results or scratch, "--format", "json"]
+        _, output = timed(command, env=env)
     return [json.loads(line) for line in output.splitlines()]
 
 

@@ -46,15 +46,20 @@ def nanoseconds(record: harness.Record) -> float:
     return 1e9 / float(record["qps"])
 
 
-def measure(definitions: Path, dataset: Path) -> dict[str, float]:
+def measure_empty(*arguments: object) -> list[harness.Record]:
+    with tempfile.TemporaryDirectory() as folder:
+        adapter = Path(folder, "empty")
+        adapter.mkdir()
+        (adapter / "module.py").write_text(MODULE)
+        (adapter / "config.yml").write_text(CONFIG)
+        return harness.records("--definitions", folder, *arguments)
+
+
+def measure(dataset: Path) -> dict[str, float]:
     """For each kind of answer, the plugin's share of the fastest pass."""
     common = ["--dataset", dataset, "--rows", 1000, "--runs", 20]
     loop = min(map(nanoseconds, harness.records("--plugin", "noop", *common)))
-    points = [
-        record
-        for _ in range(ROUNDS)
-        for record in harness.records("--definitions", definitions, *common)
-    ]
+    points = [record for _ in range(ROUNDS) for record in measure_empty(*common)]
     if not points:
         sys.exit("the python plugin did not run: it needs python3-dev and `make peers`")
     shares = {}
@@ -67,17 +72,12 @@ def measure(definitions: Path, dataset: Path) -> dict[str, float]:
 
 def main() -> None:
     targets = harness.Targets()
-    with tempfile.TemporaryDirectory() as folder:
-        adapter = Path(folder, "empty")
-        adapter.mkdir()
-        (adapter / "module.py").write_text(MODULE)
-        (adapter / "config.yml").write_text(CONFIG)
-        for name in harness.REAL_SETS:
-            if not harness.dataset(name).exists():
-                targets.not_measured(name, "the dataset is missing")
-                continue
-            for kind, share in measure(Path(folder), harness.dataset(name)).items():
-                targets.at_most(f"ns a query on {name}, {kind} of ids", share, MOST_NANOSECONDS)
+    for name in harness.REAL_SETS:
+        if not harness.dataset(name).exists():
+            targets.not_measured(name, "the dataset is missing")
+            continue
+        for kind, share in measure(harness.dataset(name)).items():
+            targets.at_most(f"ns a query on {name}, {kind} of ids", share, MOST_NANOSECONDS)
     targets.finish()
 
 

@@ -3,6 +3,7 @@
 fashion-mnist  Zalando Research's images, in Debian's dataset-fashion-mnist
 photo-sift     SIFT descriptors of the photos in mate-backgrounds and plasma-workspace-wallpapers
 words          Explosion's CC0 word vectors, in conda-forge's spacy-model-en_core_web_lg
+definitions    Sentence embeddings of dictionary definitions: see embed_definitions.py
 """
 
 import shutil
@@ -16,6 +17,7 @@ import numpy as np
 from harness import DATASETS, HOST, dataset, timed
 
 QUERIES = 2000
+EMBEDDER = ("onnxruntime==1.32.0", "tokenizers==0.22.2", "huggingface_hub==1.33.0")
 
 
 def photo_sift() -> Any:
@@ -43,6 +45,22 @@ def words() -> Any:
         return np.load(next(prefix.rglob("vocab/vectors")))
 
 
+def definitions() -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        python, rows = Path(scratch, "bin/python"), Path(scratch, "rows.npy")
+        timed([sys.executable, "-m", "venv", scratch])
+        timed([python, "-m", "pip", "install", "--quiet", *EMBEDDER])
+        timed([python, Path(__file__).with_name("embed_definitions.py"), rows])
+        return np.load(rows)
+
+
+SOURCES = {
+    "photo-sift-128-euclidean": photo_sift,
+    "words-300-angular": words,
+    "definitions-384-angular": definitions,
+}
+
+
 def write(path: Path, rows: Any) -> None:
     rows = np.unique(rows, axis=0)
     rows = rows[np.abs(rows).sum(axis=1) > 0].astype("f4")
@@ -56,7 +74,7 @@ def write(path: Path, rows: Any) -> None:
 
 def main() -> None:
     timed([HOST, "dataset", "fetch", "fashion-mnist-784-euclidean", "--datasets", DATASETS])
-    for name, source in [("photo-sift-128-euclidean", photo_sift), ("words-300-angular", words)]:
+    for name, source in SOURCES.items():
         if not dataset(name).exists():
             print(f"building {name}", flush=True)
             write(dataset(name), source())
