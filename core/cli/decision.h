@@ -34,9 +34,11 @@ static inline bool annb_decision_check_workload(const annb_settings *settings, G
 
 /* Opens the file of --output, if there is one, so that a bad path is refused before the work. */
 static inline bool annb_decision_open(const char *path, annb_draft **draft, GError **error) {
-    return !path || ((!g_file_test(path, G_FILE_TEST_IS_DIR) ||
-                      annb_refuse(error, "--output takes a file, and %s is a folder", path)) &&
-                     (*draft = annb_draft_open(path, false, error)));
+    if (path && g_file_test(path, G_FILE_TEST_EXISTS) &&
+        !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        return annb_refuse(error, "--output: %s is not a regular file", path);
+    }
+    return !path || (*draft = annb_draft_open(path, false, error));
 }
 
 /* Does nothing without a draft. */

@@ -58,11 +58,12 @@ static bool read_goal(char **words, annb_goal *goal, GError **error) {
 }
 
 static void print(ann_value *chosen, annb_format format) {
-    GPtrArray one = {(void *[]){chosen}, 1};
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, chosen);
     if (format == ANNB_FORMAT_TABLE) {
         annb_tuning_print(chosen, stdout);
     } else {
-        (format == ANNB_FORMAT_JSON ? annb_lines_print_json : annb_lines_print_csv)(&one, stdout);
+        (format == ANNB_FORMAT_JSON ? annb_lines_print_json : annb_lines_print_csv)(one, stdout);
     }
 }
 

@@ -132,10 +132,11 @@ static void print_heading(const ann_value *record, FILE *output) {
 }
 
 void annb_table_print_point(const ann_value *record, FILE *output) {
-    GPtrArray one = {(void *[]){(ann_value *)record}, 1};
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, (ann_value *)record);
     print_heading(record, output);
-    print_workload(&one, annb_format_text(record, "workload"), NULL, output);
-    print_findings(&one, output);
+    print_workload(one, annb_format_text(record, "workload"), NULL, output);
+    print_findings(one, output);
 }
 
 void annb_table_print(const GPtrArray *records, FILE *output) {

@@ -11,6 +11,7 @@
 static const double LEAST_GAIN = 0.002;
 static const double LEAST_SHARE_OF_MISSES = 0.1;
 enum { MOST_IDLE_DOUBLINGS = 3, MOST_HALVINGS = 12 };
+static const double REAL_SPEEDUP = 1.3;
 /* Twice the effort may take more than twice the time. */
 static const double NEXT_PASS_OVER_LAST = 3;
 
@@ -127,7 +128,8 @@ static double next_effort(progress *self) {
         return low > 0 ? raised : MIN(dial->most, 1);
     }
     double lowered = dial->whole ? MIN(ceil(high / step), high - 1) : high / step;
-    return high > 0 ? lowered : dial->least;
+    double k = (double)self->search->session->bench->settings->k;
+    return high > 0 ? (dial->whole && high > k ? MAX(lowered, k) : lowered) : dial->least;
 }
 
 static bool is_over(const progress *self, double effort, double last_seconds) {
@@ -138,6 +140,15 @@ static bool is_over(const progress *self, double effort, double last_seconds) {
            self->idle >= MOST_IDLE_DOUBLINGS || self->halvings >= MOST_HALVINGS ||
            (search->deadline > 0 &&
             annb_clock_time() + NEXT_PASS_OVER_LAST * last_seconds > search->deadline);
+}
+
+/* Where less effort than k only means k, that is the setting to name. */
+static bool only_repeats_k(const annb_bracket_search *search, const annb_probe *probe,
+                           const annb_probe *found) {
+    return found->effort == (double)search->session->bench->settings->k && rank(found) == 2 &&
+           probe->effort < found->effort &&
+           annb_probe_figure(probe, "recall") == annb_probe_figure(found, "recall") &&
+           annb_probe_figure(probe, "qps") < REAL_SPEEDUP * annb_probe_figure(found, "qps");
 }
 
 bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setting,
@@ -158,6 +169,10 @@ bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setti
         annb_probe probe = {.effort = effort};
         if (!measure(search, &turned, &probe, error)) {
             return false;
+        }
+        if (only_repeats_k(search, &probe, &bracket->found)) {
+            annb_record_clear(&probe.record);
+            break;
         }
         learn(&self, &probe, ann_real(&bracket->found.record.fields, "recall"));
         keep(bracket, &probe);

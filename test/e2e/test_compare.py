@@ -98,6 +98,16 @@ def test_under_a_filter(host, dataset):
     assert any(note.startswith("NEW is flagged filter_violated") for note in found["notes"])
 
 
+def test_a_rare_stall_of_one_side_counts(host, dataset):
+    scripted = fixture_plugin("scripted")
+    found = compare(
+        *(host, scripted, scripted, "--dataset", dataset, "--query-args", "{ef: 1000}"),
+        *("--new-query-args", "{ef: 1000, act: stall_once, amount: 200}"),
+    )
+    assert found["qps_ratio_high"] < 0.9
+    assert any("stalls more" in note for note in found["notes"])
+
+
 def sweep(host, folder, line, *arguments, plugin=TUNABLE, efforts="[10, 20, 40]"):
     host.run(
         *("--plugin", plugin, "--dataset", line, "--results", folder, "--args", "{width: 16}"),

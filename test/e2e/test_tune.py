@@ -185,7 +185,7 @@ def test_the_config_of_a_python_class_runs_from_another_folder(host, dataset):
         (("--workload", "filtered"), "one --selectivity"),
         (("--workload", "filtered", "--selectivity", 0.5), "lacks the capability 'filter'"),
         (("--queries", 9), "at least 10"),
-        (("--output", "."), "is a folder"),
+        (("--output", "."), "not a regular file"),
     ],
 )
 def test_bad_usage(host, line, arguments, message):

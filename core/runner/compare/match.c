@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "metrics/confidence.h"
-#include "runner/compare/round.h"
+#include "runner/compare/sides.h"
 
 static const double USUAL_SECONDS = 55;
 /* For a keeper to stop what its worker has started. */
@@ -34,67 +34,6 @@ static void clear_series(series *self) {
     g_free(self->match.leads);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(series, clear_series)
-
-static const annb_algorithm *find_algorithm(const annb_task *task, unsigned side, GError **error) {
-    const GPtrArray *algorithms = task->selection->algorithms;
-    guint files = task->selection->paths->len;
-    if (algorithms->len != files) {
-        (void)annb_refuse(error, "compare takes one definition and one profile; name them with "
-                                 "--algorithm and --profile");
-        return NULL;
-    }
-    const annb_algorithm *algorithm = algorithms->pdata[MIN(side, files - 1)];
-    const char *obstacle = annb_task_obstacle(task, algorithm);
-    bool runs =
-        !obstacle || annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
-    return runs ? algorithm : NULL;
-}
-
-static bool choose_build(series *self, unsigned side, GError **error) {
-    annb_match *match = &self->match;
-    const annb_algorithm *algorithm = find_algorithm(match->task, side, error);
-    annb_settings settings = *match->task->bench->settings;
-    annb_selection selection = {&settings, .algorithms = &(GPtrArray){(void **)&algorithm, 1}};
-    if (side == ANNB_NEW) {
-        const annb_match_terms *terms = &self->terms;
-        settings.args = terms->new_args.type != ANN_NULL ? terms->new_args : settings.args;
-        settings.query_args =
-            terms->new_query_args.type != ANN_NULL ? terms->new_query_args : settings.query_args;
-    }
-    g_autoptr(GPtrArray) all =
-        algorithm ? annb_builds_expand(&selection, match->task->bench->dataset, error) : NULL;
-    g_autoptr(GPtrArray) builds = all ? annb_builds_of(all, algorithm) : NULL;
-    if (!builds || builds->len != 1) {
-        return builds && annb_refuse(error,
-                                     "compare takes one build, and the grid has %u; name "
-                                     "one with --args",
-                                     builds->len);
-    }
-    match->builds[side] = annb_build_copy(builds->pdata[0]);
-    match->dials[side] = annb_dial_find(match->builds[side]);
-    annb_dial_confine(&match->dials[side], match->builds[side], &settings.query_args);
-    return true;
-}
-
-static void seat_sides(series *self, ann_value *comparison) {
-    annb_match *match = &self->match;
-    const annb_bench *bench = match->task->bench;
-    for (unsigned side = 0; side < 2; side++) {
-        const annb_build *build = match->builds[side];
-        annb_auto_value header = annb_plan_header(bench, build);
-        if (side == ANNB_OLD) {
-            annb_value_merge(&header, &match->task->point);
-            *comparison = annb_comparison_new(&header, match->target, self->terms.fail_below);
-        }
-        annb_put_text(annb_comparison_side(comparison, side), "path",
-                      build->algorithm->plugin->path);
-        annb_comparison_describe(comparison, side, &header);
-    }
-    if (strcmp(match->builds[0]->algorithm->plugin->hash.hex,
-               match->builds[1]->algorithm->plugin->hash.hex) == 0) {
-        annb_comparison_note(comparison, "OLD and NEW have the same content.");
-    }
-}
 
 /* Other queries would favour the other graph, however often both are built. This is the standard
  * error of NEW's lead in recall, in the logarithm of QPS. */
@@ -263,11 +202,10 @@ bool annb_match_run(const annb_settings *settings, annb_match_terms terms, ann_v
         .start = start,
         .gross_qps = g_array_new(FALSE, FALSE, sizeof(annb_pair))};
     annb_auto_value manifest = annb_value_null();
-    if (!task || !choose_build(&self, ANNB_OLD, error) || !choose_build(&self, ANNB_NEW, error) ||
+    if (!task || !annb_sides_choose(&self.match, &terms, error) ||
         !annb_task_prepare(task, &manifest, error)) {
         return false;
     }
-    seat_sides(&self, comparison);
     self.match.leads = g_new0(double, task->bench->dataset->query_count);
     for (unsigned figure = 0; figure < ANNB_COMPARED_FIGURES; figure++) {
         self.figures[figure] = g_array_new(FALSE, FALSE, sizeof(annb_pair));

@@ -8,18 +8,6 @@
 
 enum { LEAST_QUERIES = 10, LEAST_SCREENED = 100, MOST_SCREENED = 400, SCREENED_ONE_IN = 5 };
 
-/* Files are often sorted, so neither half of one would stand for new queries. */
-static int64_t *deal(uint64_t count) {
-    int64_t *order = g_new0(int64_t, count);
-    uint64_t random = 1;
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t other = annb_random_below(&random, i + 1);
-        order[i] = order[other];
-        order[other] = (int64_t)i;
-    }
-    return order;
-}
-
 static const annb_filter *filter_of(const annb_task *task) {
     return annb_filters_find(task->bench->filters, &task->point);
 }
@@ -62,7 +50,8 @@ annb_split *annb_split_new(const annb_task *task, GError **error) {
     }
     g_autoptr(annb_split) self = g_new0(annb_split, 1);
     self->task = task;
-    self->order = deal(count);
+    /* Files are often sorted, so neither half of one would stand for new queries. */
+    self->order = annb_random_order(1, g_new(int64_t, count), count);
     uint64_t half = count / 2;
     self->sizes[ANNB_SCREENING] =
         MIN(half, CLAMP(half / SCREENED_ONE_IN, LEAST_SCREENED, MOST_SCREENED));

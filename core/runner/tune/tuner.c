@@ -165,9 +165,8 @@ static bool try_build(tuner *self, contender *own, annb_build *build, int rise, 
     annb_console_say("[%.1f s] %s%s", annb_clock_time() - self->start, self->last_word,
                      leads ? ": leads" : "");
     if (leads) {
-        annb_trial *former = court->leader;
-        court->leader = trial;
-        trial = former;
+        g_clear_pointer(&court->leader, annb_trial_free);
+        court->leader = g_steal_pointer(&trial);
     }
     return true;
 }

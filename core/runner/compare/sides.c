@@ -1,0 +1,73 @@
+/* Expands each side's grid, which must come to one build. */
+#include "runner/compare/sides.h"
+
+static const annb_algorithm *find_algorithm(const annb_task *task, unsigned side, GError **error) {
+    const GPtrArray *algorithms = task->selection->algorithms;
+    guint files = task->selection->paths->len;
+    if (algorithms->len != files) {
+        (void)annb_refuse(error, "compare takes one definition and one profile; name them with "
+                                 "--algorithm and --profile");
+        return NULL;
+    }
+    const annb_algorithm *algorithm = algorithms->pdata[MIN(side, files - 1)];
+    const char *obstacle = annb_task_obstacle(task, algorithm);
+    bool runs =
+        !obstacle || annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
+    return runs ? algorithm : NULL;
+}
+
+static bool choose_build(annb_match *match, const annb_match_terms *terms, unsigned side,
+                         GError **error) {
+    const annb_algorithm *algorithm = find_algorithm(match->task, side, error);
+    annb_settings settings = *match->task->bench->settings;
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    g_ptr_array_add(alone, (annb_algorithm *)algorithm);
+    annb_selection selection = {&settings, .algorithms = alone};
+    if (side == ANNB_NEW) {
+        settings.args = terms->new_args.type != ANN_NULL ? terms->new_args : settings.args;
+        settings.query_args =
+            terms->new_query_args.type != ANN_NULL ? terms->new_query_args : settings.query_args;
+    }
+    g_autoptr(GPtrArray) all =
+        algorithm ? annb_builds_expand(&selection, match->task->bench->dataset, error) : NULL;
+    g_autoptr(GPtrArray) builds = all ? annb_builds_of(all, algorithm) : NULL;
+    if (!builds || builds->len != 1) {
+        return builds && annb_refuse(error,
+                                     "compare takes one build, and the grid has %u; name "
+                                     "one with --args",
+                                     builds->len);
+    }
+    match->builds[side] = annb_build_copy(builds->pdata[0]);
+    match->dials[side] = annb_dial_find(match->builds[side]);
+    annb_dial_confine(&match->dials[side], match->builds[side], &settings.query_args);
+    return true;
+}
+
+static void describe(const annb_match *match, double fail_below) {
+    ann_value *comparison = match->comparison;
+    const annb_bench *bench = match->task->bench;
+    for (unsigned side = 0; side < 2; side++) {
+        const annb_build *build = match->builds[side];
+        annb_auto_value header = annb_plan_header(bench, build);
+        if (side == ANNB_OLD) {
+            annb_value_merge(&header, &match->task->point);
+            *comparison = annb_comparison_new(&header, match->target, fail_below);
+        }
+        annb_put_text(annb_comparison_side(comparison, side), "path",
+                      build->algorithm->plugin->path);
+        annb_comparison_describe(comparison, side, &header);
+    }
+    if (strcmp(match->builds[0]->algorithm->plugin->hash.hex,
+               match->builds[1]->algorithm->plugin->hash.hex) == 0) {
+        annb_comparison_note(comparison, "OLD and NEW have the same content.");
+    }
+}
+
+bool annb_sides_choose(annb_match *match, const annb_match_terms *terms, GError **error) {
+    if (!choose_build(match, terms, ANNB_OLD, error) ||
+        !choose_build(match, terms, ANNB_NEW, error)) {
+        return false;
+    }
+    describe(match, terms->fail_below);
+    return true;
+}
