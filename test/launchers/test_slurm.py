@@ -158,9 +158,10 @@ def test_a_requeued_task_goes_on_where_it_was_even_under_force(host, slow):
         task = await_first_record(host)
         host.tool("scontrol", "requeue", task)
         wait_for(lambda: queue(host, states="pending"))
-        host.tool("scontrol", "update", f"JobId={task}", "StartTime=now")
+        # Slurm would wait two minutes. Within the same second, it refuses the job's credential.
+        host.tool("scontrol", "update", f"JobId={task}", "StartTime=now+3")
         first, second = map(json.loads, process.communicate(timeout=200)[0].splitlines())
-    assert process.returncode == 0
+    assert (first["error"], second["error"]) == (None, None)
     assert first["manifest"] != second["manifest"]
 
 

@@ -272,8 +272,8 @@ static bool run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann
                 GError **error) {
     g_auto(campaign) self = {bench, annb_submission_list_open(bench->settings),
                              g_ptr_array_new_with_free_func(free_task), g_ptr_array_new()};
-    pick_up(&self, jobs);
     annb_interrupt_defer(true);
+    pick_up(&self, jobs);
     bool going = self.unsent->len == 0 || submit(&self, manifest, error);
     if (going && self.tasks->len > 0) {
         follow(self.tasks, bench->settings->slurm.detaches);
