@@ -35,7 +35,7 @@ typedef struct {
     unsigned threads;
     size_t lines; /* Of codes in a block, or 0 for the fewest that reach one of the next two */
     double noise; /* The error in the product of two typical steps of length 1 */
-    size_t bits_per_dimension;
+    double bits_per_dimension;
     bool hedges;
     /* Names the two rows of a typical step, from a number below `row_count`. They may be equal. */
     void (*pick_step)(const void *context, size_t number, uint32_t *start, uint32_t *end);

@@ -118,7 +118,7 @@ static bool are_enough(const training *self, size_t lines, double loss) {
     }
     return sqrt(loss) <= self->plan->noise ||
            (lines >= MODEST_LINES &&
-            lines * LINE_BITS >= self->plan->bits_per_dimension * self->length);
+            (double)(lines * LINE_BITS) >= self->plan->bits_per_dimension * (double)self->length);
 }
 
 /* Chooses the coder's lines, axis count and sizes. */

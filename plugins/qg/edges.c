@@ -7,8 +7,9 @@
 
 enum { ROWS_PER_CHUNK = 16 * BYTE_QUERY_GROUP, TELLING_PLACE = 8 };
 
-/* Longer codes save hops, and make each hop as much slower. */
+/* Longer codes save hops, but make each hop nearly as much slower, and are most of the index. */
 #define NOISE 0.032
+#define BITS_PER_DIMENSION 0.75
 /* A node keeps its point if its code's margin is this share of the distances around it. What a
  * correction leaves of that would begin to cost recall. */
 #define MOST_BLUR 0.5F
@@ -123,7 +124,7 @@ bool qg_encode_edges(qg *index) {
         .threads = threads,
         .lines = short_lines(base->settings.arguments),
         .noise = NOISE,
-        .bits_per_dimension = 1,
+        .bits_per_dimension = BITS_PER_DIMENSION,
         .hedges = true,
         .pick_step = pick_link,
         .context = &base->graph.layers[0],
