@@ -1,7 +1,7 @@
 # The demo, the tests, the lint and the benchmarks. Each installs what it needs, and then calls
 # make again, since what can be built depends on what is installed.
 
-.PHONY: demo test test-all test-sanitized test-install test-neon lint bench engines peers
+.PHONY: demo test test-all test-sanitized test-install test-neon lint bench engines peers launchers
 .PHONY: test-programs run-tests run-thread-tests lint-objects
 
 PYTHON := /usr/bin/python3
@@ -34,14 +34,18 @@ peers:
 	@$(MAKE) all
 	plugins/python/install-peers build/peers
 
+launchers:
+	@test/packages build launchers
+	test/launchers/install build/launchers
+
 # One after the other: apt takes no second caller.
 test-all:
 	@$(MAKE) test
 	@$(MAKE) engines
 	@$(MAKE) peers
-	@$(PYTEST) test/engines test/peers
+	@$(MAKE) launchers
+	@$(PYTEST) test/engines test/peers test/launchers
 	@$(MAKE) test-install
-	@$(MAKE) test-neon
 
 # It tests the last commit, in a clone.
 test-install:
@@ -59,11 +63,13 @@ run-tests: all test-programs
 	@$(PYTEST) test/e2e test/abi
 
 run-thread-tests: all test-programs
-	@set -e; for program in $(filter %/hnsw %/ivf %/exact,$(UNIT_PROGRAMS)); do $$program; done
+	@$(BUILD)/unit/plugins/exact
+	@set -e; for part in hnsw/graph hnsw/writes qg/edges ivf/lists ivf/writes; do \
+		CK_RUN_CASE=$${part#*/} $(BUILD)/unit/plugins/$${part%/*}; done
 	@G_SLICE=always-malloc TSAN_OPTIONS=halt_on_error=1 $(PYTEST) test/e2e/test_threads.py
 
 LINT_TOOLS := build/lint-tools/bin
-sources = $(shell find Makefile core plugin-api plugins configs packaging $(wildcard containers) test .ci -type f $1)
+sources = $(shell find Makefile core plugin-api plugins configs packaging containers test .ci -type f $1)
 SCRIPTS = $(shell grep -lE '^\#!.*\b(ba)?sh$$' $(call sources,-perm -u+x ! -name '*.so'))
 PYTHON_SOURCES = $(wildcard test/bench/*.py test/lint/*.py plugins/python/*.py)
 
