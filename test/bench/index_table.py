@@ -49,9 +49,15 @@ def mean(found: Iterable[Cell]) -> float:
     return geometric_mean([cell.ratio for cell in found])
 
 
-def builds(points: Iterable[Record]) -> list[Record]:
-    """A point of each build, in the order of the grid."""
-    return list({str(point["args"]): point for point in points}.values())
+def is_disturbed(point: Record) -> bool:
+    return "other_load" in point["flags"]
+
+
+def builds(points: list[Record]) -> list[Record]:
+    """A point of each build. A disturbed build flags all its points, so one without is chosen."""
+    chosen = {str(point["args"]): point for point in points}
+    chosen |= {str(point["args"]): point for point in points if not is_disturbed(point)}
+    return list(chosen.values())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -103,10 +109,6 @@ def arguments(point: Record) -> str:
     return ", ".join(f"{key} {value}" for key, value in named.items())
 
 
-def is_disturbed(point: Record) -> bool:
-    return "during the build" in point["evidence"].get("other_load", "")
-
-
 def build_rows(measured: Round) -> Iterator[list[str]]:
     for dataset, curves in measured.items():
         for name, points in curves.items():
@@ -133,7 +135,7 @@ def markdown(rounds: dict[tuple[int, str], Round]) -> str:
     parts.append(
         "† The curve starts above this recall, so its fastest point counts. "
         "‡ It cannot be held to AVX2 and keeps AVX-512, which favours it. "
-        "§ Other work disturbed this build."
+        "§ Other work disturbed this build, or all its searches."
     )
     if (10, "native") in rounds:
         header = ["Dataset", "Index", "Arguments", "Seconds on two threads", "MB"]

@@ -45,7 +45,7 @@ def judge_build_speed(
     targets: Targets, name: str, ours: list[Record], theirs: list[Record], least: float
 ) -> None:
     if any(map(is_disturbed, theirs)):
-        targets.not_measured(name, "other work disturbed the peer's build")
+        targets.not_measured(name, "other work may have slowed the peer's build")
     else:
         targets.at_least(name, advantage(ours, theirs, "build_s"), least)
 
