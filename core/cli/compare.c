@@ -37,7 +37,7 @@ static bool parse(annb_request *request, char **words, int *argc, char ***argv, 
         G_OPTION_ENTRY_NULL,
     };
     return annb_request_parse_some(
-               request, "OLD NEW",
+               request, "compare OLD NEW",
                "Tells whether NEW is faster or slower than OLD at equal recall. Both are plugins, "
                "or both are\nresults folders: annb-host compare old.so new.so --fail-below 0.9",
                own, shared, argc, argv, error) &&

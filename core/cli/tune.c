@@ -25,7 +25,7 @@ static bool parse(annb_request *request, char **words, int argc, char **argv, GE
         ANNB_TEXT_OPTION("output", &words[OUTPUT], "FILE", "Write the chosen point's config there"),
         G_OPTION_ENTRY_NULL,
     };
-    if (!annb_request_parse_some(request, NULL,
+    if (!annb_request_parse_some(request, "tune",
                                  "Finds the settings to ship for a recall, such as:\n"
                                  "annb-host tune --plugin hnsw --recall 0.95 --budget 60",
                                  own, shared, &argc, &argv, error)) {

@@ -46,7 +46,7 @@ def main() -> None:
     for part in options.part or ["same", "slowed"]:
         with tempfile.TemporaryDirectory() as folder:
             source = PLUGIN if part == "same" else FIXTURES / "libslowed.so"
-            old, new = (shutil.copy(source, Path(folder, name)) for name in ("old.so", "new.so"))
+            old, new = (Path(shutil.copy(source, f"{folder}/{name}.so")) for name in ("old", "new"))
             tries = [try_once(old, new, number, options.rows) for number in range(options.tries)]
         verdicts = [found["verdict"] for found in tries]
         if part == "same":

@@ -104,7 +104,7 @@ def test_a_rare_stall_of_one_side_counts(host, dataset):
         *(host, scripted, scripted, "--dataset", dataset, "--query-args", "{ef: 1000}"),
         *("--new-query-args", "{ef: 1000, act: stall_once, amount: 200}"),
     )
-    assert found["qps_ratio_high"] < 0.9
+    assert found["verdict"] == "slower"
     assert any("stalls more" in note for note in found["notes"])
 
 

@@ -11,6 +11,8 @@
 static const double USUAL_SECONDS = 55;
 /* For a keeper to stop what its worker has started. */
 static const double ENDING_SECONDS = 0.25;
+/* Stalls as lopsided as this call for rounds until it is clear whose they are. */
+static const double SUSPECT_STALLS = 1.5;
 /* A side misses the recall if it does so in most rounds, and in at least so many. */
 enum { LEAST_MISSES = 2 };
 
@@ -46,8 +48,8 @@ static double error_of_queries(const series *self) {
     return isfinite(error) ? error : 0;
 }
 
-/* Timing leaves stalls out, as the machine's. If one side has more of them, they are its own. */
-static bool one_side_stalls(const series *self) {
+/* NEW's share of speed that its stalls leave it, over OLD's. */
+static annb_ratio ratio_of_stalls(const series *self) {
     guint count = self->gross_qps->len;
     g_autofree annb_pair *kept = g_new(annb_pair, count);
     for (guint i = 0; i < 2 * count; i++) {
@@ -55,7 +57,12 @@ static bool one_side_stalls(const series *self) {
             g_array_index(self->gross_qps, annb_pair, i / 2).side[i % 2] /
             g_array_index(self->figures[ANNB_BY_QPS], annb_pair, i / 2).side[i % 2];
     }
-    annb_ratio ratio = annb_ratio_of_times(kept, count, 0);
+    return annb_ratio_of_times(kept, count, 0);
+}
+
+/* Timing leaves stalls out, as the machine's. If one side has more of them, they are its own. */
+static bool one_side_stalls(const series *self) {
+    annb_ratio ratio = ratio_of_stalls(self);
     return ratio.low > 1 || ratio.high < 1;
 }
 
@@ -102,6 +109,9 @@ static bool is_settled(const series *self) {
         if (!reaches(self, side) && self->misses[side] >= LEAST_MISSES) {
             return true;
         }
+    }
+    if (fabs(log(ratio_of_stalls(self).value)) > log(SUSPECT_STALLS) && !one_side_stalls(self)) {
+        return false;
     }
     unsigned timed = self->figures[ANNB_BY_QPS]->len;
     double threshold = self->terms.fail_below;

@@ -119,7 +119,7 @@ static bool drop_for_cost(const hearing *self) {
     trial->bracket.found.record.fields = annb_value_copy(cost);
     trial->merit = at_best;
     trial->remark =
-        annb_merit_attains(at_best, ANNB_MET) ? "costs more than the leader" : "is over a limit";
+        annb_merit_attains(at_best, ANNB_MET) ? "is no cheaper than the leader" : "is over a limit";
     return true;
 }
 
