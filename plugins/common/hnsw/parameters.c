@@ -30,7 +30,7 @@ const ann_parameter hnsw_parameters[HNSW_PARAMETER_COUNT] = {
         .minimum = 1,
         .maximum = 1000000,
         .default_value = "40",
-        .sweep = "[10, 14, 20, 32, 64, 128, 320]",
+        .sweep = "[10, 14, 20, 32, 64, 128, 320, 640]",
         .help = "Candidates that a search keeps; an ef below k means k",
     },
 };
