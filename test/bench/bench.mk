@@ -1,13 +1,16 @@
 # `make bench` measures every speed target beside its peer. BENCH='indexes overhead' picks some.
 
-BENCH := overhead indexes workloads exact importing engines report python_overhead
+BENCH := overhead indexes workloads exact importing engines report python_overhead tune compare \
+	launchers
 BENCH_PYTHON := PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 
 bench:
 	@test/packages build test engines peers bench
 	@$(MAKE) peers
 	@$(MAKE) build/hnswlib
+	@$(MAKE) launchers
 	@$(MAKE) engines build/avx2_only.so
+	@$(MAKE) test-programs
 	@$(MAKE) build/glass/installed || echo 'glassppy is not installed, so it will not be run' >&2
 	$(BENCH_PYTHON) test/bench/real_data.py
 	@status=0; for name in $(BENCH); do \
