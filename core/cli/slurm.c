@@ -29,9 +29,8 @@ bool annb_slurm_request_apply(annb_slurm_request *request, bool is_dry, annb_set
     settings->parallelism = 1;
     settings->threads = MAX(settings->threads, 1);
     if (request->task) {
-        annb_cluster_confine();
-        request->joined = annb_submission_join(request->task, settings, error);
-        return request->joined != NULL;
+        return annb_cluster_confine(error) &&
+               (request->joined = annb_submission_join(request->task, settings, error));
     }
     return is_dry || annb_cluster_survey(settings, error);
 }

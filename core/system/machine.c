@@ -44,6 +44,7 @@ static ann_value usable_cores(hwloc_topology_t topology) {
     hwloc_bitmap_t allowed = hwloc_bitmap_alloc_full();
     hwloc_bitmap_t kind = hwloc_bitmap_alloc();
     hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_and(allowed, allowed, hwloc_topology_get_allowed_cpuset(topology));
     /* hwloc ranks kinds from the slowest to the fastest. */
     for (int rank = hwloc_cpukinds_get_nr(topology, 0) - 1; rank >= 0; rank--) {
         hwloc_cpukinds_get_info(topology, rank, kind, NULL, NULL, NULL, 0);
@@ -114,14 +115,20 @@ static void describe_system(annb_machine *machine) {
     annb_put_text(description, "system", system);
 }
 
-static void *read_machine(void *result) {
-    annb_machine *machine = result;
+hwloc_topology_t annb_machine_load_topology(void) {
+    unsigned long flags =
+        HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
     hwloc_topology_t topology = NULL;
-    if (hwloc_topology_init(&topology) != 0 ||
-        hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
+    if (hwloc_topology_init(&topology) != 0 || hwloc_topology_set_flags(topology, flags) != 0 ||
         hwloc_topology_load(topology) != 0) {
         g_error("hwloc cannot read this machine's topology");
     }
+    return topology;
+}
+
+static void *read_machine(void *result) {
+    annb_machine *machine = result;
+    hwloc_topology_t topology = annb_machine_load_topology();
     machine->cores = usable_cores(topology);
     machine->memory_bytes = usable_memory();
     machine->hardware = annb_value_map();

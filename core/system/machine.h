@@ -17,6 +17,9 @@ typedef struct {
 /* Read once, on the first call, which must come before any thread is pinned. */
 const annb_machine *annb_machine_get(void);
 
+/* All of the machine, whichever part a cgroup allows us. The caller destroys it. */
+struct hwloc_topology *annb_machine_load_topology(void);
+
 /* A file or folder that belongs to the executable: "annb-worker", "plugins" or "configs". */
 char *annb_machine_own_path(const char *name);
 

@@ -116,11 +116,15 @@ SLURM = {
 }
 
 
-def test_tasks_that_slurm_refuses_or_forgets_become_failed_records(host, dataset):
-    for name, script in SLURM.items():
+def mock_commands(host, **scripts):
+    for name, script in scripts.items():
         (host.folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (host.folder / name).chmod(0o755)
     host.env["PATH"] = f"{host.folder}:{os.environ['PATH']}"
+
+
+def test_tasks_that_slurm_refuses_or_forgets_become_failed_records(host, dataset):
+    mock_commands(host, **SLURM)
     sweep = scripted(dataset, "--launcher", "slurm", "--detach", build={"fit_amount": [1, 2, 3]})
     first = host.run(*sweep)
     assert "submitted 2 of 3" in first.stderr
@@ -130,3 +134,46 @@ def test_tasks_that_slurm_refuses_or_forgets_become_failed_records(host, dataset
     assert [record["status"] for record in records] == ["failed"] * 3
     assert "never started" in records[0]["error"]
     assert records[0]["memory_limit"] == 8 << 30
+
+
+def imitate_cpuset(host, cpus, allowed):
+    """Shows hwloc a node with those CPUs, of which a cgroup allows some."""
+
+    def sets(name, numbers):
+        mask = sum(1 << number for number in numbers)
+        words = ",".join(f"0x{mask >> at & 0xFFFFFFFF:08x}" for at in range(1024, -1, -32))
+        return f'{name}cpuset="{words}" {name}nodeset="0x1"'
+
+    def start(kind, index, numbers):
+        place = f"{sets('', numbers)} {sets('complete_', numbers)}"
+        return f'<object type="{kind}" os_index="{index}" {place}'
+
+    lines = ['<topology version="2.0">', f"{start('Machine', 0, cpus)} {sets('allowed_', allowed)}>"]
+    lines += [f"{start('NUMANode', 0, cpus)}/>", *(f"{start('PU', cpu, [cpu])}/>" for cpu in cpus)]
+    (host.folder / "node.xml").write_text("\n".join([*lines, "</object>", "</topology>"]))
+    host.env["HWLOC_XMLFILE"] = "node.xml"
+
+
+def test_a_node_is_the_same_machine_whichever_cpus_a_task_gets(host, dataset):
+    ours = min(os.sched_getaffinity(0))
+    cpus = [ours, ours + 1, ours + 2]
+    imitate_cpuset(host, cpus, [ours])
+    host.scripted(dataset)
+    (manifest,) = (json.loads(path.read_text()) for path in host.results.glob("manifests/*"))
+    assert manifest["machine"]["topology"]["cpus"] == 3
+    assert manifest["plugins"]["scripted"]["pinning"][0]["wide"]["worker"] == [ours]
+
+
+@pytest.mark.parametrize(
+    ("scontrol", "message"),
+    [
+        ("echo 'no controller' >&2; exit 1", "no controller"),
+        ("echo ' CPU_IDs=7'", "cannot bind itself to the CPUs '7'"),
+        ("echo ' CPU_IDs=2-3'", "absent/tasks.json"),
+    ],
+)
+def test_a_task_goes_on_only_once_it_has_found_its_cpus(host, dataset, scontrol, message):
+    mock_commands(host, scontrol=scontrol)
+    imitate_cpuset(host, range(4), [2, 3])
+    task = scripted(dataset, "--launcher", "slurm", "--task=absent/0")
+    assert message in host.refusal(*task, env={"SLURM_CPUS_ON_NODE": "1"})

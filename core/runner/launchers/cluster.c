@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runner/budget.h"
+#include "system/machine.h"
 #include "system/program.h"
 
 enum { MEBIBYTE = 1 << 20 };
@@ -247,35 +248,36 @@ bool annb_cluster_cancel(const GPtrArray *queued, GError **error) {
 }
 
 /* Slurm numbers a node's CPUs by socket, core and thread, as hwloc's logical indexes do. */
-static void find_allocation(hwloc_topology_t topology, hwloc_bitmap_t cpus) {
+static bool bind_to_allocation(hwloc_topology_t topology, GError **error) {
     g_autofree char *job =
         g_strjoin("_", g_getenv("SLURM_ARRAY_JOB_ID"), g_getenv("SLURM_ARRAY_TASK_ID"), NULL);
     g_autofree char *details =
-        ask((const char *[]){"scontrol", "--details", "show", "job", job, NULL}, NULL);
+        ask((const char *[]){"scontrol", "--details", "show", "job", job, NULL}, error);
     g_autofree char *list = extract(details, " CPU_IDs=([0-9,-]+)");
     hwloc_bitmap_t ids = hwloc_bitmap_alloc();
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
     hwloc_bitmap_list_sscanf(ids, list);
-    for (int id = hwloc_bitmap_first(ids); id >= 0; id = hwloc_bitmap_next(ids, id)) {
-        hwloc_obj_t cpu = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)id);
-        if (cpu) {
+    for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, cpu));) {
+        if (hwloc_bitmap_isset(ids, cpu->logical_index)) {
             hwloc_bitmap_or(cpus, cpus, cpu->cpuset);
         }
     }
+    bool is_bound = hwloc_set_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) == 0;
+    hwloc_bitmap_free(cpus);
     hwloc_bitmap_free(ids);
+    return details &&
+           (is_bound || annb_refuse(error, "the task cannot bind itself to the CPUs '%s'", list));
 }
 
 /* Otherwise all the tasks on such a node would pin their workers to the same core. */
-void annb_cluster_confine(void) {
-    hwloc_topology_t topology = NULL;
+bool annb_cluster_confine(GError **error) {
+    hwloc_topology_t topology = annb_machine_load_topology();
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    if (hwloc_topology_init(&topology) == 0 && hwloc_topology_load(topology) == 0 &&
-        hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD) == 0 &&
-        (uint64_t)hwloc_bitmap_weight(cpus) >
-            extract_number(g_getenv("SLURM_CPUS_ON_NODE"), "(\\d+)", UINT64_MAX)) {
-        hwloc_bitmap_zero(cpus);
-        find_allocation(topology, cpus);
-        hwloc_set_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD);
-    }
+    hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD);
+    uint64_t allocated = extract_number(g_getenv("SLURM_CPUS_ON_NODE"), "(\\d+)", UINT64_MAX);
+    bool is_confined =
+        (uint64_t)hwloc_bitmap_weight(cpus) <= allocated || bind_to_allocation(topology, error);
     hwloc_bitmap_free(cpus);
     hwloc_topology_destroy(topology);
+    return is_confined;
 }

@@ -36,6 +36,6 @@ bool annb_cluster_look(const GPtrArray *queued, GError **error);
 bool annb_cluster_cancel(const GPtrArray *queued, GError **error);
 
 /* In a task: holds this process to its allocation's CPUs, where Slurm has not. */
-void annb_cluster_confine(void);
+bool annb_cluster_confine(GError **error);
 
 #endif
