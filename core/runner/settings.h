@@ -15,7 +15,7 @@ typedef struct {
     bool is_used, detaches;
     char **options;        /* For sbatch, or NULL */
     uint64_t most_running; /* Tasks of an array at a time; 0 for no limit */
-    ann_value class;       /* The cluster, partition and constraint, which stand for the hardware */
+    ann_value class;       /* The cluster and the nodes asked for, which stand for the hardware */
     uint64_t largest_array;
     double longest_seconds;             /* That the partition allows a task */
     const ann_value *submission, *task; /* In a task, as submission.h describes them; else NULL */

@@ -81,7 +81,7 @@ def test_unlike_nodes_have_curves_of_their_own_and_are_not_measured_again(host, 
     assert len(list(host.results.rglob("*.hdf5"))) == 1
     login_node = {"HWLOC_SYNTHETIC": "package:2 core:1 pu:1", "ANNB_ISA": "baseline"}
     assert host.records(*sweep, env=login_node) == [one, other]
-    for option in "--partition=urgent", "-Cfast":
+    for option in "--partition=urgent", "-Cfast", "-wlocalhost", "--exclusive":
         assert (
             "submitted 2" in host.run(*sweep, f"--sbatch-option={option}", HOLD, "--detach").stderr
         )

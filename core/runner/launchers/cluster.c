@@ -130,6 +130,15 @@ static bool survey_partitions(annb_settings *settings, GError **error) {
     return listing != NULL;
 }
 
+/* A point that was measured with other values of these does not answer for this run. */
+static void note_placement(const annb_settings *settings, ann_value *class) {
+    annb_put_text(class, "constraint",
+                  given_or_set(settings, "constraint", 'C', "SBATCH_CONSTRAINT"));
+    annb_put_text(class, "nodelist", given(settings, "nodelist", 'w'));
+    const char *exclusive = given_or_set(settings, "exclusive", 0, "SBATCH_EXCLUSIVE");
+    annb_put_text(class, "exclusive", exclusive && !*exclusive ? "yes" : exclusive);
+}
+
 bool annb_cluster_survey(annb_settings *settings, GError **error) {
     annb_slurm_settings *slurm = &settings->slurm;
     g_autofree char *config = NULL;
@@ -142,8 +151,7 @@ bool annb_cluster_survey(annb_settings *settings, GError **error) {
     g_autofree char *cluster = extract(config, "^ClusterName\\s*= (.*)$");
     slurm->class = annb_value_map();
     annb_put_text(&slurm->class, "cluster", cluster);
-    annb_put_text(&slurm->class, "constraint",
-                  given_or_set(settings, "constraint", 'C', "SBATCH_CONSTRAINT"));
+    note_placement(settings, &slurm->class);
     return (slurm->largest_array > 0 || annb_refuse(error, "this cluster allows no job arrays")) &&
            survey_partitions(settings, error);
 }
