@@ -148,6 +148,7 @@ def test_a_fault_is_recorded_and_its_container_removed(host, scripted, act, stat
 
 @pytest.mark.parametrize(("stop", "network"), [(signal.SIGINT, False), (signal.SIGKILL, True)])
 def test_the_worker_is_confined_and_ends_with_the_host(host, scripted, euclidean, stop, network):
+    host.env["APPTAINER_BINDPATH"] = host.env["SINGULARITY_BIND"] = str(euclidean)
     with host.start(*scripted, "--args", "[hang]", *["--network"] * network) as process:
         try:
             worker = Path(f"/proc/{await_spinning_worker(host)}")

@@ -91,6 +91,13 @@ static bool is_unchanged(const annb_image *image) {
 /* Its own limits need cgroups that users seldom have. The worker pins itself, and the host
  * enforces the memory, as they do without a container. */
 static void run(const char *name, const annb_container *container, GStrvBuilder *words) {
+    /* Clusters set these to mount their file systems, writable and in spite of --containall. */
+    g_strv_builder_add(words, "env");
+    for (const char *const *kind = (const char *const[]){"BIND", "BINDPATH", "MOUNT", NULL}; *kind;
+         kind++) {
+        annb_program_add(words, "--unset=APPTAINER_%s", *kind);
+        annb_program_add(words, "--unset=SINGULARITY_%s", *kind);
+    }
     g_strv_builder_add_many(words, name, "--silent", "exec", "--containall", "--no-eval", NULL);
     if (!container->has_network) {
         g_strv_builder_add_many(words, "--net", "--network=none", NULL);
