@@ -148,7 +148,10 @@ def imitate_cpuset(host, cpus, allowed):
         place = f"{sets('', numbers)} {sets('complete_', numbers)}"
         return f'<object type="{kind}" os_index="{index}" {place}'
 
-    lines = ['<topology version="2.0">', f"{start('Machine', 0, cpus)} {sets('allowed_', allowed)}>"]
+    lines = [
+        '<topology version="2.0">',
+        f"{start('Machine', 0, cpus)} {sets('allowed_', allowed)}>",
+    ]
     lines += [f"{start('NUMANode', 0, cpus)}/>", *(f"{start('PU', cpu, [cpu])}/>" for cpu in cpus)]
     (host.folder / "node.xml").write_text("\n".join([*lines, "</object>", "</topology>"]))
     host.env["HWLOC_XMLFILE"] = "node.xml"
