@@ -68,18 +68,6 @@ static void cut_depth(annb_truth *truth, uint32_t depth) {
     truth->depth = depth;
 }
 
-/* A check that is cut short should have seen all parts of the file. */
-static int64_t *shuffled_queries(uint64_t count) {
-    int64_t *order = g_new0(int64_t, count);
-    uint64_t seed = 1;
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t other = annb_random_below(&seed, i + 1);
-        order[i] = order[other];
-        order[other] = (int64_t)i;
-    }
-    return order;
-}
-
 /* Searches the next queries of the order, and compares them until the first fault. */
 static bool search_round(const annb_nearest_task *task, const annb_truth *shipped,
                          const int64_t *order, uint64_t count, annb_truth *truth, GError **error) {
@@ -107,7 +95,9 @@ static void adopt_rest(annb_truth *shipped, const int64_t *order, annb_truth *tr
 /* Each round is sized by the speed of the one before. A fault lifts the limit on time. */
 static bool search_and_compare(const annb_nearest_task *task, annb_truth *shipped, double seconds,
                                annb_truth *truth, GError **error) {
-    g_autofree int64_t *order = shuffled_queries(truth->query_count);
+    /* A check that is cut short should have seen all parts of the file. */
+    g_autofree int64_t *order =
+        annb_random_order(1, g_new(int64_t, truth->query_count), truth->query_count);
     double row_bytes = (double)task->dataset->rows.data.bytes + 1;
     double affordable = fmax(FEWEST_CHECKED, seconds * FIRST_ROUND_WORK_A_SECOND / row_bytes);
     uint64_t start = annb_clock_now();
