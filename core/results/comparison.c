@@ -8,7 +8,8 @@ static const char *const ratio_endings[] = {"", "_low", "_high"};
 static void copy_fields(ann_value *to, const ann_value *from, const char *const *keys) {
     for (; *keys; keys++) {
         const ann_value *field = ann_find(from, *keys);
-        if (field || !ann_find(to, *keys)) {
+        /* A record has a null for much that it does not know. */
+        if ((field && field->type != ANN_NULL) || !ann_find(to, *keys)) {
             annb_put_copy(to, *keys, field);
         }
     }

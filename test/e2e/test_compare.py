@@ -53,6 +53,7 @@ def test_speeds_are_compared_at_equal_recall_and_not_at_equal_settings(host, lin
     assert (found["verdict"], found["passed"]) == ("faster", True)
     assert found["qps_ratio"] == pytest.approx(2.125, rel=0.25)
     assert found["size_ratio"] == pytest.approx(4)
+    assert (found["old"]["args"], found["new"]["args"]) == ({"width": 4}, {"width": 16})
     assert "OLD and NEW have the same content." in found["notes"]
 
 
