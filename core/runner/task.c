@@ -1,4 +1,4 @@
-/* Opens the dataset, selects, and expands the grids. */
+/* Opens the dataset, selects, and prepares what the builds need. */
 #include "runner/task.h"
 
 #include "runner/provenance.h"
@@ -23,14 +23,13 @@ annb_task *annb_task_open(const annb_settings *settings, GError **error) {
         return NULL;
     }
     keep_first_profile(self->selection);
-    self->builds = annb_builds_expand(self->selection, self->bench->dataset, error);
     self->point = annb_value_map();
     annb_put_copy(&self->point, "workload", annb_value_at(&settings->workloads, 0));
     const annb_filters *filters = self->bench->filters;
     if (filters) {
         annb_filters_put(filters, &g_array_index(filters->filters, annb_filter, 0), &self->point);
     }
-    return self->builds ? g_steal_pointer(&self) : NULL;
+    return g_steal_pointer(&self);
 }
 
 void annb_task_free(annb_task *task) {

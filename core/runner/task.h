@@ -7,8 +7,8 @@
 typedef struct {
     annb_selection *selection;
     annb_bench *bench;
-    GPtrArray *builds;
-    ann_value point; /* A map of the workload and, if there is one, the filter */
+    GPtrArray *builds; /* The caller sets these, once it is open */
+    ann_value point;   /* A map of the workload and, if there is one, the filter */
 } annb_task;
 
 /* The settings name `search`, or `filtered` with one selectivity. An engine for which no profile

@@ -57,6 +57,14 @@ def test_speeds_are_compared_at_equal_recall_and_not_at_equal_settings(host, lin
     assert "OLD and NEW have the same content." in found["notes"]
 
 
+def test_each_side_needs_to_know_only_its_own_arguments(host, line):
+    own = ("--new-args", "{fit: keep}", "--new-query-args", "{ef: 100}")
+    found = compare(
+        host, TUNABLE, fixture_plugin("scripted"), "--dataset", line, *QUICK, *own, status=1
+    )
+    assert (found["verdict"], found["new"]["args"]["fit"]) == ("recall lost", "keep")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "verdict", "status"),
     [

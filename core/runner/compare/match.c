@@ -31,8 +31,6 @@ static void clear_series(series *self) {
         g_clear_pointer(&self->figures[figure], g_array_unref);
     }
     g_clear_pointer(&self->gross_qps, g_array_unref);
-    g_clear_pointer(&self->match.builds[ANNB_OLD], annb_build_free);
-    g_clear_pointer(&self->match.builds[ANNB_NEW], annb_build_free);
     g_free(self->match.leads);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(series, clear_series)
@@ -212,7 +210,7 @@ bool annb_match_run(const annb_settings *settings, annb_match_terms terms, ann_v
         .start = start,
         .gross_qps = g_array_new(FALSE, FALSE, sizeof(annb_pair))};
     annb_auto_value manifest = annb_value_null();
-    if (!task || !annb_sides_choose(&self.match, &terms, error) ||
+    if (!task || !annb_sides_choose(&self.match, task, &terms, error) ||
         !annb_task_prepare(task, &manifest, error)) {
         return false;
     }

@@ -9,7 +9,7 @@
 /* What lasts from one round to the next. */
 typedef struct {
     const annb_task *task;
-    annb_build *builds[2];
+    const annb_build *builds[2];
     annb_dial dials[2]; /* Each starts where the last round left it */
     double target;
     unsigned sweeps;

@@ -9,11 +9,29 @@ static const annb_algorithm *find_algorithm(const annb_task *task, unsigned side
                                  "--algorithm and --profile");
         return NULL;
     }
-    const annb_algorithm *algorithm = algorithms->pdata[MIN(side, files - 1)];
+    return algorithms->pdata[MIN(side, files - 1)];
+}
+
+/* Adds it to the task. */
+static const annb_build *take_only_build(const annb_task *task, const GPtrArray *all,
+                                         const annb_algorithm *algorithm, unsigned side,
+                                         GError **error) {
+    g_autoptr(GPtrArray) builds = annb_builds_of(all, algorithm);
+    if (builds->len > 0) {
+        g_ptr_array_add(task->builds, annb_build_copy(builds->pdata[0]));
+    }
     const char *obstacle = annb_task_obstacle(task, algorithm);
-    bool runs =
-        !obstacle || annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
-    return runs ? algorithm : NULL;
+    if (obstacle) {
+        (void)annb_refuse(error, "%s cannot run: %s", annb_side_names[side], obstacle);
+        return NULL;
+    }
+    if (builds->len != 1) {
+        (void)annb_refuse(error,
+                          "compare takes one build, and the grid has %u; name one with --args",
+                          builds->len);
+        return NULL;
+    }
+    return task->builds->pdata[side];
 }
 
 static bool choose_build(annb_match *match, const annb_match_terms *terms, unsigned side,
@@ -30,14 +48,10 @@ static bool choose_build(annb_match *match, const annb_match_terms *terms, unsig
     }
     g_autoptr(GPtrArray) all =
         algorithm ? annb_builds_expand(&selection, match->task->bench->dataset, error) : NULL;
-    g_autoptr(GPtrArray) builds = all ? annb_builds_of(all, algorithm) : NULL;
-    if (!builds || builds->len != 1) {
-        return builds && annb_refuse(error,
-                                     "compare takes one build, and the grid has %u; name "
-                                     "one with --args",
-                                     builds->len);
+    if (!all ||
+        !(match->builds[side] = take_only_build(match->task, all, algorithm, side, error))) {
+        return false;
     }
-    match->builds[side] = annb_build_copy(builds->pdata[0]);
     match->dials[side] = annb_dial_find(match->builds[side]);
     annb_dial_confine(&match->dials[side], match->builds[side], &settings.query_args);
     return true;
@@ -63,7 +77,9 @@ static void describe(const annb_match *match, double fail_below) {
     }
 }
 
-bool annb_sides_choose(annb_match *match, const annb_match_terms *terms, GError **error) {
+bool annb_sides_choose(annb_match *match, annb_task *task, const annb_match_terms *terms,
+                       GError **error) {
+    task->builds = g_ptr_array_new_with_free_func(annb_build_free);
     if (!choose_build(match, terms, ANNB_OLD, error) ||
         !choose_build(match, terms, ANNB_NEW, error)) {
         return false;

@@ -5,7 +5,8 @@
 #include "runner/compare/match.h"
 #include "runner/compare/round.h"
 
-/* Sets the match's builds, which the caller frees, and its dials, and begins its comparison. */
-bool annb_sides_choose(annb_match *match, const annb_match_terms *terms, GError **error);
+/* Gives the match's task one build for each side, and begins the match's comparison. */
+bool annb_sides_choose(annb_match *match, annb_task *task, const annb_match_terms *terms,
+                       GError **error);
 
 #endif

@@ -244,7 +244,9 @@ bool annb_tuner_run(const annb_settings *settings, const annb_goal *goal, ann_va
     annb_auto_value manifest = annb_value_null();
     annb_auto_value tuning = annb_goal_describe(goal);
     g_auto(tuner) self = {.court = {.task = task, .goal = goal}, .start = start};
-    if (!task || !enter(&self, error) || !annb_task_prepare(task, &manifest, error) ||
+    if (!task ||
+        !(task->builds = annb_builds_expand(task->selection, task->bench->dataset, error)) ||
+        !enter(&self, error) || !annb_task_prepare(task, &manifest, error) ||
         !(self.court.split = annb_split_new(task, error)) ||
         !annb_manifest_save(&manifest, settings->results, error)) {
         return false;
