@@ -24,13 +24,17 @@ static void clear_folder(folder *self) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(folder, clear_folder)
 
+/* What `tune` stores is a few chosen points, on some of the queries. */
+static bool is_of_a_sweep(const ann_value *record) {
+    return annb_archive_is_current(record) && !ann_text(record, "query_part");
+}
+
 static bool open_folder(folder *self, const char *path, GError **error) {
     self->path = path;
     if (!(self->archive = annb_archive_read(path, error))) {
         return false;
     }
-    g_autoptr(GPtrArray) current =
-        annb_groups_select(self->archive->records, annb_archive_is_current);
+    g_autoptr(GPtrArray) current = annb_groups_select(self->archive->records, is_of_a_sweep);
     self->curves = annb_curves_find(current, annb_axes_main());
     return true;
 }
@@ -40,8 +44,8 @@ static int likeness(const ann_value *one, const ann_value *other, bool by_name) 
     char *keys[2][2];
     for (unsigned side = 0; side < 2; side++) {
         const ann_value *fields = side ? other : one;
-        keys[side][0] = ANNB_KEY(fields, "dataset_hash", "metric", "rows", "queries", "query_part",
-                                 "k", "batch", by_name ? "series" : "k");
+        keys[side][0] = ANNB_KEY(fields, "dataset_hash", "metric", "rows", "queries", "k", "batch",
+                                 by_name ? "series" : "k");
         keys[side][1] = annb_keys_conditions(fields);
     }
     int shared = strcmp(keys[0][0], keys[1][0]) == 0 ? 1 + !strcmp(keys[0][1], keys[1][1]) : 0;

@@ -25,8 +25,8 @@ ann_value annb_comparison_new(const ann_value *task, double recall, double fail_
     annb_put_real(&comparison, "target_recall", recall);
     annb_put_figure(&comparison, "fail_below", fail_below > 0 ? fail_below : NAN);
     copy_fields(&comparison, task,
-                (const char *const[]){"dataset", "metric", "rows", "queries", "query_part", "k",
-                                      "batch", "filter_column", "selectivity", NULL});
+                (const char *const[]){"dataset", "metric", "rows", "queries", "k", "batch",
+                                      "filter_column", "selectivity", NULL});
     annb_value_put(&comparison, annb_side_keys[ANNB_OLD], annb_value_map());
     annb_value_put(&comparison, annb_side_keys[ANNB_NEW], annb_value_map());
     annb_value_put(&comparison, "notes", annb_value_list());

@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from line_data import TUNABLE, write_line
+from line_data import QUERIES, TUNABLE, write_line
 from support import BINARIES, fixture_plugin
 
 THREE_TIMES_SLOWER = {"SLOWED_PLUGIN": str(TUNABLE), "SLOWED_SHARE": "2"}
@@ -138,6 +138,16 @@ def test_two_folders_and_what_differs_in_their_manifests(host, line):
     same = host.run("compare", "old", "old", "--fail-below", 0.9).stdout
     assert same.startswith("### Verdict: not distinguishable")
     assert "The manifests agree." in same
+
+
+def test_what_tune_left_in_a_folder_is_not_compared(host, line):
+    sweep(host, "both", line)
+    host.run(
+        *("tune", "--plugin", TUNABLE, "--dataset", line, "--results", "both", *QUICK),
+        *("--recall", 0.5),
+    )
+    found = compare(host, "both", "both")
+    assert (found["verdict"], found["queries"]) == ("not distinguishable", QUERIES)
 
 
 def test_folders_that_lose_the_recall_or_share_nothing(host, line):
