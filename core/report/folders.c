@@ -123,6 +123,10 @@ static void describe(ann_value *comparison, unsigned side, const folder *own,
     annb_comparison_describe(comparison, side, record);
     annb_put_figure(described, "qps", estimate->speed);
     annb_put_boolean(described, "reached", estimate->record != NULL);
+    if (estimate->record) {
+        annb_frontier frontier = annb_curve_frontier(estimate->curve);
+        annb_comparison_note_excess(comparison, side, frontier.points[frontier.count - 1].recall);
+    }
     if (!annb_record_has_status(record, ANNB_STATUS_OK)) {
         g_autofree char *cause = annb_format_notes(record);
         annb_comparison_note(comparison, "%s has no result: %s", annb_side_names[side], cause);

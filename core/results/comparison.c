@@ -84,6 +84,14 @@ void annb_comparison_note(ann_value *comparison, const char *format, ...) {
     }
 }
 
+void annb_comparison_note_excess(ann_value *comparison, unsigned side, double recall) {
+    if (recall > ann_real(comparison, "target_recall") + 1e-6) {
+        annb_comparison_note(comparison,
+                             "%s has no setting below the recall, and counts at its cheapest.",
+                             annb_side_names[side]);
+    }
+}
+
 void annb_comparison_judge(ann_value *comparison) {
     const ann_value *before = annb_comparison_side(comparison, ANNB_OLD);
     const ann_value *after = annb_comparison_side(comparison, ANNB_NEW);

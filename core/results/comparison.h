@@ -31,6 +31,9 @@ annb_ratio annb_comparison_ratio(const ann_value *comparison, unsigned figure);
 /* Adds a sentence that a reader should know, once. */
 void annb_comparison_note(ann_value *comparison, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Notes that a side is compared above the recall, if that is so of `recall`, its lowest. */
+void annb_comparison_note_excess(ann_value *comparison, unsigned side, double recall);
+
 /* Puts `verdict` and `passed`, from the ratio of QPS and each side's `reached` and `error`. */
 void annb_comparison_judge(ann_value *comparison);
 

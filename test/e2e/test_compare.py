@@ -140,6 +140,13 @@ def test_two_folders_and_what_differs_in_their_manifests(host, line):
     assert "The manifests agree." in same
 
 
+def test_a_folder_with_no_point_below_the_recall_says_so(host, line):
+    sweep(host, "old", line, efforts="[100]")
+    sweep(host, "new", line)
+    notes = compare(host, "old", "new")["notes"]
+    assert [note[:3] for note in notes if "no setting below the recall" in note] == ["OLD"]
+
+
 def test_what_tune_left_in_a_folder_is_not_compared(host, line):
     sweep(host, "both", line)
     host.run(

@@ -171,10 +171,8 @@ static void sum_up_side(const series *self, unsigned side, bool is_comparable) {
     if (self->misses[side] > 0) {
         annb_comparison_note(comparison, "%s fell short of the recall in %u of %u rounds.",
                              annb_side_names[side], self->misses[side], self->played);
-    } else if (is_comparable && ann_real(described, "recall") > self->terms.recall + 1e-6) {
-        annb_comparison_note(comparison,
-                             "%s has no setting below the recall, and counts at its cheapest.",
-                             annb_side_names[side]);
+    } else if (is_comparable) {
+        annb_comparison_note_excess(comparison, side, ann_real(described, "recall"));
     }
 }
 
