@@ -25,13 +25,20 @@ static double objective(const annb_goal *goal, const ann_value *fields, double q
     if (goal->objective == ANNB_MOST_QPS) {
         return log(qps);
     }
-    double cost = ann_real(fields, goal->objective == ANNB_LEAST_SIZE ? "index_bytes" : "build_s");
-    return -log(fmax(cost, 1e-9));
+    double cost =
+        annb_record_figure(fields, goal->objective == ANNB_LEAST_SIZE ? "index_bytes" : "build_s");
+    /* An external server may not tell its size, and must not win by that. */
+    return -log(isnan(cost) ? 1e30 : fmax(cost, 1e-9));
 }
 
 static bool is_short(const annb_goal *goal, const ann_value *fields) {
     double recall = annb_record_figure(fields, "recall");
     return !isnan(recall) && !annb_frontier_reaches(recall, goal->recall);
+}
+
+static bool hides_size(const annb_goal *goal, const ann_value *fields) {
+    return isfinite(goal->most_bytes) && isnan(annb_record_figure(fields, "index_bytes")) &&
+           !ann_text(fields, "error");
 }
 
 double annb_goal_merit(const annb_goal *goal, const ann_value *fields, double qps,
@@ -40,6 +47,7 @@ double annb_goal_merit(const annb_goal *goal, const ann_value *fields, double qp
     for (const limit *each = limits; each < limits + ANN_COUNT(limits); each++) {
         excess += fmax(log(annb_record_figure(fields, each->field) / allowed(goal, each)), 0);
     }
+    excess += hides_size(goal, fields);
     if (excess > 0) {
         return annb_merit(ANNB_OVER_LIMIT, -excess);
     }
@@ -61,6 +69,9 @@ ann_value annb_goal_shortfalls(const annb_goal *goal, const ann_value *fields) {
     if (annb_record_scanned(fields)) {
         annb_value_append(&phrases,
                           annb_value_text("the engine scans, and leaves the index unused"));
+    }
+    if (hides_size(goal, fields)) {
+        annb_value_append(&phrases, annb_value_text("--max-size is set, and the size is unknown"));
     }
     for (const limit *each = limits; each < limits + ANN_COUNT(limits); each++) {
         if (annb_record_figure(fields, each->field) > allowed(goal, each)) {

@@ -31,7 +31,8 @@ static inline bool annb_merit_attains(double merit, annb_standing standing) {
     return merit > annb_merit(standing, -500);
 }
 
-/* Of a record's fields, but at this speed. A figure that they lack counts in their favour. */
+/* Of a record's fields, but at this speed. A figure of queries that they lack counts in their
+ * favour. */
 double annb_goal_merit(const annb_goal *goal, const ann_value *fields, double qps, bool has_margin);
 
 /* A list with a phrase for each demand that the fields do not meet. */
