@@ -62,6 +62,7 @@ def test_held_out_queries_that_fall_short_are_told_of(host, line):
     harder = write_line(host.folder / "harder.hdf5", held_out)
     raised = tune(host, harder, *ONE_BUILD)
     assert raised["tuning"]["first_recall"] < 0.95 <= raised["recall"]
+    assert queries_of(host, raised) == held_out
     bounded = ("--args", "{width: 16}", "--query-args", "{careful: false, ef: [10, 28]}")
     short = tune(host, harder, *bounded, status=1)
     assert short["query_args"]["ef"] == 28

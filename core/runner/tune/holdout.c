@@ -30,12 +30,15 @@ double annb_holdout_reserve(const annb_court *court) {
     return MAX(MIN(wanted, USUAL_SHARE * budget), MIN(2 * pass, GREATEST_SHARE * budget));
 }
 
-static bool measure(annb_court *court, double seconds, GError **error) {
+static double passes_until(const annb_court *court, double end) {
+    return (end - annb_clock_time()) / pass_seconds(court);
+}
+
+static bool measure(annb_court *court, double end, double most_queries, GError **error) {
     annb_trial *leader = court->leader;
-    double passes = seconds / pass_seconds(court);
+    double passes = passes_until(court, end);
     uint64_t runs = (uint64_t)CLAMP(passes / 2, 1, (double)court->task->bench->settings->runs);
-    const annb_part *part = annb_split_take(
-        court->split, ANNB_HELD_OUT, passes * (double)court->split->sizes[ANNB_HELD_OUT], runs);
+    const annb_part *part = annb_split_take(court->split, ANNB_HELD_OUT, most_queries, runs);
     annb_session *session = annb_trial_search(court, leader, part).session;
     annb_probe *found = &leader->bracket.found;
     annb_auto_record record = annb_record_new();
@@ -75,7 +78,8 @@ static bool turn_up(annb_court *court, double end, ann_value *tuning, GError **e
     }
     annb_auto_value before = annb_value_take(&found->record.fields);
     found->record.fields = annb_value_take(&raised.found.record.fields);
-    if (!measure(court, end - annb_clock_time(), error)) {
+    /* On the queries that fell short, since fewer of them might pass by luck. */
+    if (!measure(court, end, (double)part->dataset.query_count, error)) {
         annb_value_clear(&found->record.fields);
         found->record.fields = annb_value_take(&before);
         return false;
@@ -86,7 +90,8 @@ static bool turn_up(annb_court *court, double end, ann_value *tuning, GError **e
 
 static bool confirm(annb_court *court, double end, ann_value *tuning, GError **error) {
     const annb_trial *leader = court->leader;
-    if (!measure(court, end - annb_clock_time(), error)) {
+    double affordable = passes_until(court, end) * (double)court->split->sizes[ANNB_HELD_OUT];
+    if (!measure(court, end, affordable, error)) {
         return false;
     }
     bool may_gain = leader->dial.key && leader->bracket.found.effort < leader->dial.most &&
