@@ -172,6 +172,7 @@ def test_the_config_of_a_python_class_runs_from_another_folder(host, dataset):
         "tune", "--definitions", folder, *common, "--recall", 0.5, "--output", "chosen.yml"
     )
     assert 900 < chosen["query_args"][0] < 1500
+    assert chosen["tuning"]["config"].startswith("float:\n  euclidean:\n")
     [again] = host.records("--definitions", "chosen.yml", *common)
     assert (again["args"], again["query_args"]) == (chosen["args"], chosen["query_args"])
 

@@ -58,7 +58,10 @@ char *annb_recipe_write(const annb_build *build, const ann_value *setting,
                         const annb_dataset *dataset) {
     GString *text = g_string_new(NULL);
     append_options(text, build);
-    g_string_append_printf(text, "%s:\n  any:\n", dataset->point_type);
+    /* A definition's arguments may name the metric. */
+    g_string_append_printf(text, "%s:\n  %s:\n", dataset->point_type,
+                           build->algorithm->definition ? annb_metric_name(dataset->metric)
+                                                        : "any");
     append_entry(text, build->algorithm);
     g_string_append(text, "    run_groups:\n      chosen:\n");
     append_grid(text, "args", &build->args);
