@@ -97,6 +97,20 @@ def test_objectives_limits_and_a_crash(host, line, arguments, width):
     assert tune(host, line, *grid, *arguments)["args"] == {"width": width}
 
 
+def test_it_shares_the_index_cache_with_run(host, dataset):
+    build = {"fit": "sleep", "fit_amount": 500}
+    arguments = ("--index-cache", "indexes", "--option", "calls=save", "--args", json.dumps(build))
+    arguments += ("--query-args", "{amount: 0}", "--recall", 0.5)
+    scripted = fixture_plugin("scripted")
+    built, loaded = (tune(host, dataset, *arguments, plugin=scripted) for _ in range(2))
+    [swept] = host.scripted(dataset, "--index-cache", "indexes", calls="save", build=build)
+    assert [each["index_loaded"] for each in (built, loaded, swept)] == [False, True, True]
+    assert built["build_s"] == loaded["build_s"] == swept["build_s"] >= 0.5
+    assert loaded["query_args"] == built["query_args"]
+    too_slow = tune(host, dataset, *arguments, "--max-build", 0.45, plugin=scripted, status=1)
+    assert too_slow["tuning"]["shortfalls"] == ["build_s is over --max-build"]
+
+
 def test_a_p99_that_nothing_holds(host, line):
     chosen = tune(host, line, *ONE_BUILD, "--max-p99", 0.0001, status=1)
     assert "p99_ms is over --max-p99" in chosen["tuning"]["shortfalls"]
