@@ -97,7 +97,7 @@ static bool search_and_compare(const annb_nearest_task *task, annb_truth *shippe
                                annb_truth *truth, GError **error) {
     /* A check that is cut short should have seen all parts of the file. */
     g_autofree int64_t *order =
-        annb_random_order(1, g_new(int64_t, truth->query_count), truth->query_count);
+        annb_random_order(1, g_new0(int64_t, truth->query_count), truth->query_count);
     double row_bytes = (double)task->dataset->rows.data.bytes + 1;
     double affordable = fmax(FEWEST_CHECKED, seconds * FIRST_ROUND_WORK_A_SECOND / row_bytes);
     uint64_t start = annb_clock_now();
