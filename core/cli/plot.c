@@ -126,7 +126,7 @@ static GPtrArray *choose_records(const request *words, const GPtrArray *all, GEr
     }
     if (matches->len > 1 && !words->choice) {
         g_autofree char *listed = list_comparisons(matches, all, true);
-        annb_console_say("drawing the first of these, which was measured last:%s", listed);
+        annb_console_say("drawing the first of these:%s", listed);
     }
     GPtrArray *records = g_ptr_array_new();
     g_ptr_array_extend(records, matches->pdata[choice - 1], NULL, NULL);

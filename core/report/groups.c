@@ -50,9 +50,14 @@ static const char *last_measured(const GPtrArray *group) {
     return last;
 }
 
-static int newest_first(const void *one, const void *other) {
-    return strcmp(last_measured(*(GPtrArray *const *)other),
-                  last_measured(*(GPtrArray *const *)one));
+static bool is_from_tuning(const GPtrArray *group) {
+    return ann_text(annb_groups_first(group), "query_part");
+}
+
+static int newest_first(const void *left, const void *right) {
+    const GPtrArray *one = *(GPtrArray *const *)left, *other = *(GPtrArray *const *)right;
+    int by_kind = is_from_tuning(one) - is_from_tuning(other);
+    return by_kind ? by_kind : strcmp(last_measured(other), last_measured(one));
 }
 
 GPtrArray *annb_groups_comparisons(const GPtrArray *records) {

@@ -14,7 +14,8 @@ static inline const ann_value *annb_groups_first(const GPtrArray *group) {
     return group->pdata[0];
 }
 
-/* Splits by conditions. The comparison that was last added to comes first. */
+/* Splits by conditions. The comparison that was last added to comes first, but those on a part of
+ * the queries, which `tune` makes, come after all others. */
 GPtrArray *annb_groups_comparisons(const GPtrArray *records);
 /* The conditions in words, without the dataset's name. They include the hash of the machine or of
  * the data where `comparisons` has more than one. */

@@ -55,6 +55,9 @@ def test_its_records_are_of_separate_parts_and_never_stand_for_the_whole(host, l
     assert "1 points measured" in done.stderr
     report = host.run("export", "--format", "markdown").stdout
     assert all(f"200 {part}queries" in report for part in ("", "tuning ", "held-out "))
+    tune(host, line, *ONE_BUILD, "--force")
+    report = host.run("export", "--format", "markdown").stdout
+    assert report.index("200 queries") < report.index("200 held-out queries")
 
 
 def test_held_out_queries_that_fall_short_are_told_of(host, line):
