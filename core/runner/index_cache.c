@@ -120,8 +120,8 @@ static bool save_if_possible(annb_session *session, const char *entry, const ann
 }
 
 static bool applies(const annb_session *session) {
-    return session->bench->settings->index_cache && !session->builds_anew &&
-           session->renewal.done == 0 && annb_plugin_can(session->build->algorithm->plugin, "save");
+    return session->bench->settings->index_cache && session->renewal.done == 0 &&
+           annb_plugin_can(session->build->algorithm->plugin, "save");
 }
 
 bool annb_index_cache_obtain(annb_session *session, annb_index_maker *make, GError **error) {

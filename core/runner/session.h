@@ -13,7 +13,6 @@ typedef struct {
     annb_budget budget;
     void (*on_progress)(void *context, double share);
     void *progress_context;
-    bool builds_anew; /* It neither loads nor saves, even with --index-cache */
 
     annb_remote *remote;  /* NULL while there is no worker */
     uint64_t empty_bytes; /* The worker's memory before the build */

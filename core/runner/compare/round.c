@@ -27,7 +27,6 @@ static bool build(table *self, unsigned side, double deadline, GError **error) {
     const annb_match *match = self->match;
     annb_entrant *entrant = self->entrants[self->side = side] =
         annb_entrant_new(match->task->bench, match->builds[side], annb_side_names[side], deadline);
-    entrant->session.builds_anew = true;
     return annb_entrant_build(entrant, self->entrants[!side], error);
 }
 
