@@ -169,7 +169,7 @@ bool code_store_shrink(code_store *self, size_t row_count, const bool *exception
     for (uint32_t row = 0; row < row_count && !shape->holds_bytes; row++) {
         count += is_exception(self, exceptions, row);
     }
-    if (shape->holds_bytes || point_bytes(shape) == CACHE_LINE || count > row_count / 2) {
+    if (shape->holds_bytes || point_bytes(shape) <= CACHE_LINE || count > row_count / 2) {
         return true;
     }
     arena kept = {0};

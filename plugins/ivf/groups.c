@@ -7,9 +7,9 @@
 
 bool groups_make(groups *self, run members, size_t taken, run centres, const uint32_t *homes) {
     groups_free(self);
-    *self = (groups){.rows = calloc(taken, sizeof *self->rows),
-                     .starts = calloc(centres.count, sizeof *self->starts),
-                     .sizes = calloc(centres.count, sizeof *self->sizes)};
+    self->rows = calloc(taken, sizeof *self->rows);
+    self->starts = calloc(centres.count, sizeof *self->starts);
+    self->sizes = calloc(centres.count, sizeof *self->sizes);
     if (!self->rows || !self->starts || !self->sizes) {
         return false;
     }
