@@ -121,9 +121,10 @@ static void fetch_list(const scanner *self, const scan_order *order, size_t plac
         const short_coder *coder = &self->index->coder;
         size_t bytes = divide_up(list->count, BLOCK_ROWS) * short_block_bytes(coder);
         prefetch_lines(lists_blocks(order->lists, coder, list),
-                       smaller(bytes, FETCHED_LINES * CACHE_LINE));
+                       smaller(bytes, (size_t)FETCHED_LINES * CACHE_LINE));
         prefetch_lines(lists_rows(order->lists, list),
-                       smaller(list->count, BLOCKS_PER_CALL * BLOCK_ROWS) * sizeof(uint32_t));
+                       smaller(list->count, (size_t)BLOCKS_PER_CALL * BLOCK_ROWS) *
+                           sizeof(uint32_t));
     }
 }
 
