@@ -77,14 +77,14 @@ static size_t find_lists(client *self, size_t wanted) {
     ranker *ranking = &self->scanner.ranker;
     beam_reset(&ranking->beam, smaller(wanted / 2 + SPARE_REGIONS, index->regions.count));
     ranker_score(ranking, self->region_rows, index->regions.count, false);
-    scan_order order = {&index->regions,
-                        self->regions,
-                        keep_beam(&ranking->beam, self->regions),
-                        wanted,
-                        wanted,
-                        0,
-                        NULL,
-                        SIZE_MAX};
+    scan_order order = {
+        .lists = &index->regions,
+        .centres = self->regions,
+        .centre_count = keep_beam(&ranking->beam, self->regions),
+        .k = wanted,
+        .width = wanted,
+        .enough = SIZE_MAX,
+    };
     scanner_scan(&self->scanner, &order);
     return keep_beam(&ranking->beam, self->centres);
 }
@@ -92,22 +92,23 @@ static size_t find_lists(client *self, size_t wanted) {
 /* Returns false if it is left to a scan of all rows. */
 static bool probe_lists(client *self, const index_query *query, size_t width) {
     const ivf *index = self->index;
-    size_t present = larger(index->present_count, 1),
-           list_rows = divide_up(present, index->lists.count);
+    size_t present = larger(index->present_count, 1);
+    size_t list_rows = divide_up(present, index->lists.count);
     size_t passing =
         query->filter ? smaller(roster_estimate(&index->roster, query->filter), present) : present;
     /* The neighbours among fewer rows lie farther out, though not in proportion. */
     float root = sqrtf((float)larger(passing, 1) / (float)present);
     size_t needed =
         larger(query->k, query->filter ? (size_t)(root * (float)(query->effort * list_rows)) : 0);
-    scan_order order = {&index->lists,
-                        self->centres,
-                        0,
-                        query->k,
-                        width,
-                        DEVIATIONS_PER_DOUBLING * log2f(2 * (float)query->effort),
-                        query->filter,
-                        query->filter ? needed : SIZE_MAX};
+    scan_order order = {
+        .lists = &index->lists,
+        .centres = self->centres,
+        .k = query->k,
+        .width = width,
+        .deviations = DEVIATIONS_PER_DOUBLING * log2f(2 * (float)query->effort),
+        .filter = query->filter,
+        .enough = query->filter ? needed : SIZE_MAX,
+    };
     size_t wanted = query->filter ? (size_t)(2 * (float)query->effort / root) : query->effort;
     for (bool has_more = needed < passing; has_more; wanted *= GROWTH) {
         has_more = wanted < index->lists.count;
