@@ -55,7 +55,7 @@ def test_its_records_are_of_separate_parts_and_never_stand_for_the_whole(host, l
     assert "1 points measured" in done.stderr
     report = host.run("export", "--format", "markdown").stdout
     assert all(f"200 {part}queries" in report for part in ("", "tuning ", "held-out "))
-    tune(host, line, *ONE_BUILD, "--force")
+    tune(host, line, *ONE_BUILD)
     report = host.run("export", "--format", "markdown").stdout
     assert report.index("200 queries") < report.index("200 held-out queries")
 
