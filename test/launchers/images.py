@@ -40,10 +40,8 @@ def make_image(image, *users):
 
 
 def make_server_image(image, worker, engine, prefix):
-    """The server of `make engines`, which `prefix` leads to."""
+    """The server of `make engines`, under `prefix`. Its own path may be one that a container hides."""
     installed = ENGINES / engine
     make_image(image, worker, *installed.glob("bin/*"))
-    clone(installed, image / installed.relative_to("/"))
-    (image / prefix).parent.mkdir(parents=True, exist_ok=True)
-    (image / prefix).symlink_to(installed)
+    clone(installed, image / prefix)
     return image
