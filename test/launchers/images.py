@@ -39,8 +39,14 @@ def make_image(image, *users):
     return image
 
 
+def bind_built_in_path(place, engine):
+    """conda's PostgreSQL knows its own path, which a container hides if it is in /tmp or /home."""
+    clone(ENGINES / engine, place.folder / engine)
+    return f"--container-option=--bind={place.folder / engine}:{ENGINES / engine}:ro"
+
+
 def make_server_image(image, worker, engine, prefix):
-    """The server of `make engines`, under `prefix`. Its own path may be one that a container hides."""
+    """The server of `make engines`, under `prefix`."""
     installed = ENGINES / engine
     make_image(image, worker, *installed.glob("bin/*"))
     clone(installed, image / prefix)

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from images import make_image, make_server_image
+from images import bind_built_in_path, make_image, make_server_image
 from support import wait_for
 from workplace import own_folder
 
@@ -181,7 +181,8 @@ def test_an_engine_runs_from_an_image_of_its_own(host, place, inside, dataset, e
     sweep = *inside, "--plugin", engine, "--dataset", dataset, "--profile", "normalized"
     sweep += "--memory-limit", "512M", "--query-args", "{ef: 80}"
     assert "with vector search is installed" in host.refusal(*sweep)
-    records = host.records(*sweep, "--server-image", server)
+    binds = [bind_built_in_path(place, engine)] if engine == "pgvector" else []
+    records = host.records(*sweep, *binds, "--server-image", server)
     for record in records:
         assert record["recall"] > 0.95
         assert 3 << 20 < record["peak_bytes"] < 512 << 20
