@@ -1,7 +1,9 @@
 /* Takes signals on a thread of their own, where any code may run. */
 #include "system/interrupt.h"
 
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -14,8 +16,10 @@ static sigset_t stop_signals;
 static int event = -1;
 static atomic_bool is_deferred;
 static atomic_int requested_by;
+static sem_t has_started;
 
 static void *await_signals(void *unused) {
+    sem_post(&has_started);
     int number = 0;
     while (sigwait(&stop_signals, &number) == 0 && is_deferred &&
            !atomic_exchange(&requested_by, number)) {
@@ -41,7 +45,10 @@ void annb_interrupt_install(void) {
     /* A file-size limit is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     event = eventfd(0, EFD_CLOEXEC);
+    sem_init(&has_started, 0, 0);
     g_thread_unref(g_thread_new("signals", await_signals, NULL));
+    /* A thread holds locks as it starts, which a child that is forked meanwhile would never get. */
+    (void)TEMP_FAILURE_RETRY(sem_wait(&has_started));
 }
 
 void annb_interrupt_defer(bool deferred) {
