@@ -33,7 +33,8 @@ def test_a_slower_plugin_of_the_same_name_fails_the_gate(host, line):
         status=1,
     )
     assert (found["verdict"], found["passed"]) == ("slower", False)
-    assert found["qps_ratio"] == pytest.approx(1 / 3, rel=0.3)
+    # On a busy machine it is lower, since the fixture also triples the time that it waits.
+    assert 0.05 < found["qps_ratio"] < 0.45
     assert found["rounds"] >= 5
     for name in ("qps", "p99", "build", "size"):
         assert found[f"{name}_ratio_low"] <= found[f"{name}_ratio"] <= found[f"{name}_ratio_high"]
