@@ -46,13 +46,18 @@ static inline void beam_merge(beam *self, const candidate *items, size_t count) 
     self->kernels->merge(self, items, count);
 }
 
+/* The first of `count` places whose item is not below this one, or else the last. */
+static inline size_t beam_place(const candidate *items, size_t count, candidate item) {
+    size_t place = 0;
+    for (size_t span = count; span > 1; span -= span / 2) {
+        place += items[place + span / 2 - 1] < item ? span / 2 : 0;
+    }
+    return place;
+}
+
 /* Of a beam without marks. */
 static inline bool beam_holds(const beam *self, candidate item) {
-    size_t place = 0;
-    for (size_t span = self->width; span > 1; span -= span / 2) {
-        place += self->items[place + span / 2 - 1] < item ? span / 2 : 0;
-    }
-    return self->items[place] == item;
+    return self->items[beam_place(self->items, self->width, item)] == item;
 }
 
 /* Marks the nearest unmarked item among the first `window` and gives its row, or NO_ROW. */

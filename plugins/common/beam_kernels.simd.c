@@ -36,10 +36,7 @@ static size_t find_unexpanded(beam *self) {
 #else
 
 static inline size_t insert(candidate *items, size_t last, candidate item) {
-    size_t place = 0;
-    for (size_t span = last + 1; span > 1; span -= span / 2) {
-        place += items[place + span / 2 - 1] < item ? span / 2 : 0;
-    }
+    size_t place = beam_place(items, last + 1, item);
     memmove(items + place + 1, items + place, (last - place) * sizeof *items);
     items[place] = item;
     return place;

@@ -109,6 +109,16 @@ static bool place_centres(clustering *self) {
     return has_memory;
 }
 
+/* At first each centre has its own stretch of the rows to pick from, so no two pick the same. */
+static uint32_t pick_seed(const clustering *self, size_t centre) {
+    uint64_t random = centre + self->round * self->centres.count;
+    if (self->round > 0) {
+        return self->rows.first + random_below(&random, self->rows.count);
+    }
+    return run_sample(self->rows, centre, self->centres.count) +
+           random_below(&random, self->rows.count / self->centres.count);
+}
+
 /* A centre without rows starts again at some row. */
 static void move_centres(void *context, size_t begin, size_t end, unsigned thread) {
     const clustering *self = context;
@@ -118,11 +128,7 @@ static void move_centres(void *context, size_t begin, size_t end, unsigned threa
     const encoding *read = &own->sorter.reader.vector;
     for (size_t centre = begin; centre < end; centre++) {
         size_t size = self->by_centre.sizes ? self->by_centre.sizes[centre] : 0;
-        uint64_t random = centre + self->round * self->centres.count;
-        uint32_t seed = self->round == 0 ? run_sample(self->rows, centre, self->centres.count)
-                                         : self->rows.first;
-        seed +=
-            random_below(&random, self->rows.count / (self->round == 0 ? self->centres.count : 1));
+        uint32_t seed = pick_seed(self, centre);
         const uint32_t *rows = size ? self->by_centre.rows + self->by_centre.starts[centre] : &seed;
         size = larger(size, 1);
         memcpy(own->sum, shape->centre, shape->dimension * sizeof *own->sum);

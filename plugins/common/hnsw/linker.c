@@ -39,7 +39,7 @@ static bool linker_init(linker *self, hnsw *index) {
 
 linker *linkers_create(hnsw *index) {
     size_t threads = index->settings.threads;
-    linker *all = aligned_alloc(CACHE_LINE, threads * sizeof *all);
+    linker *all = lines_allocate(threads, sizeof *all);
     bool complete = true;
     for (size_t thread = 0; all && thread < threads; thread++) {
         complete &= linker_init(&all[thread], index);

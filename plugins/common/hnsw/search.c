@@ -19,11 +19,11 @@ typedef struct {
 
 void *hnsw_open(void *handle) {
     hnsw *index = handle;
-    hnsw_client *client = aligned_alloc(CACHE_LINE, sizeof *client);
+    hnsw_client *client = lines_allocate(1, sizeof *client);
     if (!client) {
         return NULL;
     }
-    *client = (hnsw_client){.index = index};
+    client->index = index;
     gate_register(&index->gate, &client->pass);
     if (!walker_init(&client->walker, index)) {
         hnsw_close(client);
