@@ -273,6 +273,7 @@ bool annb_request_parse_some(annb_request *request, const char *usage, const cha
                                            .timeout = 7200,
                                            .most_builds = UINT64_MAX,
                                            .build_modes = ANN_BUILD_BULK | ANN_BUILD_INCREMENTAL,
+                                           .target_recall = 0.95,
                                            .duration = 3,
                                            .p99_ms = 10,
                                            .command_line = annb_value_list()}};

@@ -47,6 +47,7 @@ typedef struct {
     ann_value workloads; /* Their names */
     ann_value clients, selectivities, churns, rates;
     const char *filter_column;
+    double target_recall; /* Of the operating point */
     double duration, p99_ms;
 
     const char *results;
