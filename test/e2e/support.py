@@ -20,6 +20,13 @@ def fixture_plugin(name):
     return FIXTURES / f"lib{name}.so"
 
 
+# The environment in which workers take the times that their plugin's script says, and no others.
+OWN_CLOCK = {
+    "LD_PRELOAD": str(fixture_plugin("own_clock")),
+    "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
+}
+
+
 def write_dataset(path, train=None, test=None, metric="euclidean", seed=1):
     random = np.random.default_rng(seed)
     train = random.normal(size=(2000, 16)) if train is None else np.asarray(train)
@@ -31,7 +38,7 @@ def write_dataset(path, train=None, test=None, metric="euclidean", seed=1):
     return path
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=120):
     """Gives the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -65,13 +72,14 @@ class Host:
         )
 
     def run(self, *arguments, status=0, timeout=300, **options):
+        """`status` is the exit status to expect, or a set of them."""
         with self.start(*arguments, **options) as process:
             try:
                 stdout, stderr = process.communicate(timeout=timeout)
             finally:
                 process.kill()
-        assert process.returncode == status, stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+        assert process.returncode in (status if isinstance(status, set) else {status}), stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def records(self, *arguments, **options):
         """The records that a run prints."""

@@ -6,7 +6,7 @@ import os
 import pty
 
 import pytest
-from support import scripted
+from support import OWN_CLOCK, scripted
 
 CONTRACT = """algorithm dataset k workload profile args query_args file status error recall
 recall_annb qps p50_ms p95_ms p99_ms p999_ms build_s index_bytes peak_bytes clients efficiency
@@ -76,7 +76,7 @@ def test_csv_keeps_text_as_text(host, dataset):
 def test_the_table_marks_the_frontier_and_ends_with_the_floors(host, dataset):
     query = {"ef": [500, 1000], "act": "sleep", "amount": [0, 4]}
     arguments = scripted(dataset, "--rows", 200, query=query)
-    lines = host.run(*arguments).stdout.splitlines()
+    lines = host.run(*arguments, env=OWN_CLOCK).stdout.splitlines()
     marks = {line.split(" amount=")[1][0] + line[0] for line in lines if "ef=1000" in line}
     assert marks == {"0*", "4 "}
     best = max(record["qps"] for record in host.records(*arguments) if record["recall"] == 1)

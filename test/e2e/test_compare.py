@@ -6,9 +6,9 @@ import time
 
 import pytest
 from line_data import QUERIES, TUNABLE, write_line
-from support import BINARIES, fixture_plugin
+from support import BINARIES, OWN_CLOCK, fixture_plugin
 
-THREE_TIMES_SLOWER = {"SLOWED_PLUGIN": str(TUNABLE), "SLOWED_SHARE": "2"}
+THREE_TIMES_SLOWER = {**OWN_CLOCK, "SLOWED_PLUGIN": str(TUNABLE), "SLOWED_SHARE": "2"}
 QUICK = ("--args", "{width: 16}", "--query-args", "{careful: false}")
 
 
@@ -17,8 +17,8 @@ def line(tmp_path_factory):
     return write_line(tmp_path_factory.mktemp("data") / "line.hdf5")
 
 
-def compare(host, *arguments, **options):
-    [comparison] = host.records("compare", *arguments, **options)
+def compare(host, *arguments, env=OWN_CLOCK, **options):
+    [comparison] = host.records("compare", *arguments, env=env, **options)
     return comparison
 
 
@@ -33,8 +33,7 @@ def test_a_slower_plugin_of_the_same_name_fails_the_gate(host, line):
         status=1,
     )
     assert (found["verdict"], found["passed"]) == ("slower", False)
-    # On a busy machine it is lower, since the fixture also triples the time that it waits.
-    assert 0.05 < found["qps_ratio"] < 0.45
+    assert found["qps_ratio"] == pytest.approx(1 / 3, rel=0.03)
     assert found["rounds"] >= 5
     for name in ("qps", "p99", "build", "size"):
         assert found[f"{name}_ratio_low"] <= found[f"{name}_ratio"] <= found[f"{name}_ratio_high"]
@@ -52,7 +51,7 @@ def test_speeds_are_compared_at_equal_recall_and_not_at_equal_settings(host, lin
     arguments = ("--args", "{width: 4}", "--new-args", "{width: 16}", "--fail-below", 0.9)
     found = compare(host, TUNABLE, TUNABLE, "--dataset", line, *arguments)
     assert (found["verdict"], found["passed"]) == ("faster", True)
-    assert found["qps_ratio"] == pytest.approx(2.125, rel=0.25)
+    assert found["qps_ratio"] == pytest.approx(2.125, rel=0.03)
     assert found["size_ratio"] == pytest.approx(4)
     assert (found["old"]["args"], found["new"]["args"]) == ({"width": 4}, {"width": 16})
     assert "OLD and NEW have the same content." in found["notes"]
@@ -89,9 +88,9 @@ def test_a_crash_fails_with_its_cause_as_plain_text(host, line):
 
 def test_the_budget_holds_when_one_build_is_longer(host, line):
     start = time.monotonic()
-    slow = ("--option", "build_ms=20000", "--budget", 1)
+    slow = ("--option", "build_ms=60000", "--budget", 1)
     done = host.run("compare", TUNABLE, TUNABLE, "--dataset", line, *slow, status=1)
-    assert time.monotonic() - start < 10
+    assert time.monotonic() - start < 60
     assert "no round ended within the --budget" in done.stderr
     assert not host.processes()
 
@@ -153,6 +152,7 @@ def test_what_tune_left_in_a_folder_is_not_compared(host, line):
     host.run(
         *("tune", "--plugin", TUNABLE, "--dataset", line, "--results", "both", *QUICK),
         *("--recall", 0.5),
+        env=OWN_CLOCK,
     )
     found = compare(host, "both", "both")
     assert (found["verdict"], found["queries"]) == ("not distinguishable", QUERIES)

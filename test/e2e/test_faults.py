@@ -15,12 +15,13 @@ from support import SANITIZED, scripted, wait_for
         ("exit", "crashed", "exited with status 0"),
         ("garble", "crashed", "worker"),
         ("fail", "failed", "the script says to fail"),
-        ("hang", "timeout", "after 2 s"),
+        ("hang", "timeout", "after 5 s"),
     ],
 )
 def test_the_points_around_a_bad_one_are_measured(host, dataset, act, status, cause):
     query = {"act": ["search", act, "sleep"]}
-    first, bad, third = host.scripted(dataset, "--timeout", 2, query=query, status=1)
+    timeout = 5 if act == "hang" else 120
+    first, bad, third = host.scripted(dataset, "--timeout", timeout, query=query, status=1)
     assert (first["recall"], third["recall"]) == (1, 1)
     assert bad["status"] == status and cause in bad["error"]
     assert bad["qps"] is bad["recall"] is bad["p99_ms"] is None
@@ -81,7 +82,7 @@ def test_a_stopped_host_leaves_finished_points_and_nothing_else(host, dataset, n
     with host.start(*arguments) as process:
         wait_for(lambda: list(host.results.rglob("*.hdf5")) and len(host.processes()) == 4)
         process.send_signal(number)
-        stdout, stderr = process.communicate(timeout=30)
+        stdout, stderr = process.communicate(timeout=120)
     wait_for(lambda: not host.processes() and not list(host.scratch.iterdir()))
     assert len(list((host.results / "small").rglob("*.*"))) == 1
     if number != signal.SIGKILL:

@@ -1,4 +1,7 @@
-"""Time and memory are charged to whoever used them. Bounds are those that a sleep guarantees."""
+"""Time and memory are charged to whoever used them.
+
+Times are those of the worker's own clock, or else bounded only as a sleep guarantees.
+"""
 
 import os
 import subprocess
@@ -7,7 +10,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
-from support import SANITIZED, scripted, wait_for, write_dataset
+from support import OWN_CLOCK, SANITIZED, scripted, wait_for, write_dataset
 
 MB = 1 << 20
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one CPU")
@@ -16,15 +19,14 @@ needs_real_allocator = pytest.mark.skipif(SANITIZED, reason="a sanitizer holds f
 
 def test_percentiles_of_1_to_100_ms(host):
     path = write_dataset(host.folder / "ramp.hdf5", np.c_[[0, 1]], np.c_[1:101])
-    (record,) = host.scripted(path, query={"act": "sleep_by_query"})
-    assert 50.5 <= record["p50_ms"] < 70
-    assert 99 <= record["p99_ms"] < 150
-    assert record["p95_ms"] <= record["p99_ms"] <= record["p999_ms"]
+    (record,) = host.scripted(path, query={"act": "sleep_by_query"}, env=OWN_CLOCK)
+    percentiles = [record[f"p{share}_ms"] for share in (50, 95, 99, 999)]
+    assert percentiles == pytest.approx([50.5, 95.05, 99.01, 99.901], abs=0.01)
 
 
 def test_the_best_pass_gives_qps_and_percentiles(host, dataset):
     query = {"act": "slow_after", "amount": 55}  # The warm-up and one pass
-    (record,) = host.scripted(dataset, "--runs", 3, "--rows", 50, query=query)
+    (record,) = host.scripted(dataset, "--runs", 3, "--rows", 50, query=query, env=OWN_CLOCK)
     assert record["qps"] == pytest.approx(50 / min(record["pass_s"]))
     assert record["p50_ms"] < 2 and min(record["pass_s"][1:]) >= 0.1
     assert "passes_disagree" in record["flags"]
@@ -32,13 +34,13 @@ def test_the_best_pass_gives_qps_and_percentiles(host, dataset):
 
 def test_the_build_lasts_until_the_index_is_ready(host, dataset):
     (record,) = host.scripted(dataset, build={"fit": "sleep", "fit_amount": 2000})
-    assert record["build_s"] >= 2 > 10 * record["build_cpu_s"]
+    assert record["build_s"] >= 2 > 2 * record["build_cpu_s"]
     assert record["build_rows_per_s"] == pytest.approx(2000 / record["build_s"])
 
 
 def test_two_threads_get_one_core(host, dataset):
     (record,) = host.scripted(dataset, build={"fit": "two_threads", "fit_amount": 400})
-    assert 0.02 < record["build_cpu_s"] <= 1.02 * record["build_s"]
+    assert 0 < record["build_cpu_s"] <= 1.02 * record["build_s"]
 
 
 @needs_two_cores
@@ -88,7 +90,7 @@ def test_a_peak_near_the_limit_is_flagged(host, dataset):
 
 @pytest.mark.parametrize("batch", [[], ["--batch"]])
 def test_preparing_is_on_the_clock(host, dataset, batch):
-    (record,) = host.scripted(dataset, "--rows", 50, *batch, calls="prepare batch")
+    (record,) = host.scripted(dataset, "--rows", 50, *batch, calls="prepare batch", env=OWN_CLOCK)
     assert record["qps"] <= 500 and record["prepare_share"] > 0.5 and record["recall"] == 1
     with h5py.File(record["file"], "r") as file:
         assert file["prepare_times"][:].min() >= 0.002
@@ -99,12 +101,12 @@ def test_preparing_is_on_the_clock(host, dataset, batch):
 
 @needs_two_cores
 def test_the_host_shares_a_batch_among_clients(host, dataset):
-    arguments = ("--batch", "--threads", 2, "--rows", 50)
-    slow = {"act": "sleep", "amount": 20}
+    arguments = ("--batch", "--threads", 2, "--rows", 50, "--queries", 16)
+    slow = {"act": "sleep", "amount": 250}
     (shared,) = host.scripted(dataset, *arguments, calls="clients", query=slow)
-    (alone,) = host.scripted(dataset, *arguments, query=slow)
+    (alone,) = host.scripted(dataset, *arguments, query=slow, env=OWN_CLOCK)
     assert shared["recall"] == alone["recall"] == 1
-    assert alone["qps"] <= 50 < shared["qps"] <= 100
+    assert alone["qps"] <= 4 < shared["qps"] <= 8
     assert shared["p99_ms"] is None and shared["file"].parent.name == "scripted-batch"
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from support import fixture_plugin
+from support import OWN_CLOCK, fixture_plugin
 
 PROFILES = """\
 normalized:
@@ -44,7 +44,7 @@ def test_the_server_is_measured_without_its_client_or_its_start(host, engine):
     (record,) = host.records(*engine, "--profile", "normalized", "--args", "[hold, 300]")
     assert 64 << 20 <= record["peak_bytes"] < 200 << 20
     assert any("fit_amount is 300" in sentence for sentence in record["asymmetries"])
-    (quick,) = host.records(*engine, "--profile", "normalized")
+    (quick,) = host.records(*engine, "--profile", "normalized", env=OWN_CLOCK)
     assert quick["build_s"] < 0.5
 
 

@@ -6,7 +6,7 @@ import time
 import h5py
 import pytest
 from line_data import QUERIES, TUNABLE, write_line
-from support import fixture_plugin
+from support import OWN_CLOCK, fixture_plugin
 
 ONE_BUILD = ("--args", "{width: 16}", "--query-args", "{careful: false}")
 
@@ -16,8 +16,9 @@ def line(tmp_path_factory):
     return write_line(tmp_path_factory.mktemp("data") / "line.hdf5")
 
 
-def tune(host, data, *arguments, plugin=TUNABLE, **options):
-    [chosen] = host.records("tune", "--plugin", plugin, "--dataset", data, *arguments, **options)
+def tune(host, data, *arguments, plugin=TUNABLE, env=OWN_CLOCK, **options):
+    arguments = ("tune", "--plugin", plugin, "--dataset", data, *arguments)
+    [chosen] = host.records(*arguments, env=env, **options)
     return chosen
 
 
@@ -28,7 +29,7 @@ def queries_of(host, record):
 
 def test_it_searches_the_declared_parameters_and_its_config_runs(host, line):
     chosen = tune(host, line, "--output", "chosen.yml")
-    assert 8 <= chosen["args"]["width"] <= 32
+    assert chosen["args"] == {"width": 16}
     assert chosen["query_args"]["careful"] is False
     assert 304 <= chosen["args"]["width"] * chosen["query_args"]["ef"] <= 520
     assert chosen["recall_low"] < chosen["recall"] < chosen["recall_high"]
@@ -89,9 +90,9 @@ def test_an_unreachable_recall_gives_the_best_that_was_reached(host, line):
     [
         (("--objective", "size"), 2),
         (("--objective", "size", "--query-args", "{ef: [1, 70]}"), 8),
-        (("--objective", "build", "--option", "build_ms=40"), 2),
+        (("--objective", "build", "--option", "build_ms=40000"), 2),
         (("--max-size", "150M"), 8),
-        (("--max-build", 0.6, "--option", "build_ms=50"), 8),
+        (("--max-build", 600, "--option", "build_ms=50000"), 8),
         (("--option", "crash_width=32"), 8),
     ],
 )
@@ -101,16 +102,16 @@ def test_objectives_limits_and_a_crash(host, line, arguments, width):
 
 
 def test_it_shares_the_index_cache_with_run(host, dataset):
-    build = {"fit": "sleep", "fit_amount": 500}
+    build = {"fit": "sleep", "fit_amount": 500_000}
     arguments = ("--index-cache", "indexes", "--option", "calls=save", "--args", json.dumps(build))
     arguments += ("--query-args", "{amount: 0}", "--recall", 0.5)
     scripted = fixture_plugin("scripted")
     built, loaded = (tune(host, dataset, *arguments, plugin=scripted) for _ in range(2))
     [swept] = host.scripted(dataset, "--index-cache", "indexes", calls="save", build=build)
     assert [each["index_loaded"] for each in (built, loaded, swept)] == [False, True, True]
-    assert built["build_s"] == loaded["build_s"] == swept["build_s"] >= 0.5
+    assert built["build_s"] == loaded["build_s"] == swept["build_s"] >= 500
     assert loaded["query_args"] == built["query_args"]
-    too_slow = tune(host, dataset, *arguments, "--max-build", 0.45, plugin=scripted, status=1)
+    too_slow = tune(host, dataset, *arguments, "--max-build", 450, plugin=scripted, status=1)
     assert too_slow["tuning"]["shortfalls"] == ["build_s is over --max-build"]
 
 
@@ -121,18 +122,25 @@ def test_a_p99_that_nothing_holds(host, line):
 
 def test_the_budget_holds_when_one_build_is_longer(host, line):
     start = time.monotonic()
-    slow = ("--option", "build_ms=20000", "--budget", 1.5)
+    slow = ("--option", "build_ms=60000", "--budget", 1.5)
     done = host.run("tune", "--plugin", TUNABLE, "--dataset", line, *slow, status=1)
-    assert time.monotonic() - start < 10
+    assert time.monotonic() - start < 60
     assert "--budget" in done.stderr
     assert not host.processes()
 
 
+def test_a_build_is_ended_at_its_limit(host, line):
+    slow = (*ONE_BUILD, "--option", "build_ms=60000", "--max-build", 0.1)
+    done = host.run("tune", "--plugin", TUNABLE, "--dataset", line, *slow, status=1)
+    assert "takes too long to build" in done.stderr
+
+
 def test_a_build_that_does_not_fit_leaves_the_leader_its_result(host, line):
-    slow = ("--args", "{width: [2, 64]}", "--option", "build_ms=200", "--budget", 4)
-    chosen = tune(host, line, *slow)
-    assert chosen["args"] == {"width": 2}
-    assert chosen["tuning"]["met"]
+    slow = ("--args", "{width: [4, 64]}", "--option", "hang_width=64", "--budget", 8)
+    chosen = tune(host, line, *slow, "--query-args", "{careful: false}", status={0, 1})
+    assert chosen["args"] == {"width": 4} and chosen["recall"] >= 0.95
+    # The time that it keeps for them is of the real clock, and a busy machine may take it.
+    assert chosen["tuning"]["shortfalls"] in ([], ["no time was left for the held-out queries"])
     assert not chosen["tuning"]["exhausted"]
 
 

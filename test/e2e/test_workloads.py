@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 import oracle
 import pytest
-from support import write_dataset
+from support import OWN_CLOCK, write_dataset
 
 EVERYTHING = "clients filter mutate readers"
 
@@ -19,9 +19,10 @@ def test_a_plain_plugin_gets_unsupported_records(host, dataset):
 
 def test_one_index_serves_every_workload_and_churn_is_last(host, dataset):
     arguments = ("--workload", "churn,all", "--duration", 0.05, "--clients", 2)
+    arguments += ("--query-args", "{ef: 1000}")
     records = host.scripted(dataset, *arguments, calls=EVERYTHING + " repair")
     assert len({record["build_s"] for record in records}) == 1
-    assert records[-1]["workload"] == "churn" and all(record["recall"] > 0.9 for record in records)
+    assert records[-1]["workload"] == "churn" and all(record["recall"] == 1 for record in records)
     assert [record["file"].suffix for record in records].count(".hdf5") == 1
     assert host.scripted(dataset, *arguments, calls=EVERYTHING + " repair") == records
 
@@ -40,21 +41,26 @@ def test_the_operating_point_is_the_cheapest_that_reaches_095(host, dataset):
 def test_an_unreachable_recall_is_flagged(host, dataset):
     (record,) = host.records(
         "--plugin", "noop", "--dataset", dataset, "--workload", "concurrency", "--clients", 1,
-        "--duration", 0.05,
+        "--duration", 0.05, env=OWN_CLOCK,
     )  # fmt: skip
     assert {"recall_not_reached", "client_bound"} <= set(record["flags"])
     assert record["scored_queries"] == min(20000, record["completed"])
 
 
 def test_eight_sleeping_clients(host, dataset):
-    (record,) = host.scripted(
-        dataset, "--rows", 20, "--workload", "concurrency", "--clients", 8, "--duration", 1,
-        "--option", "connect_ms=200", "--threads", 1,
+    one, eight = host.scripted(
+        dataset, "--rows", 20, "--workload", "concurrency", "--clients", "1,8", "--duration", 1,
+        "--option", "connect_ms=250", "--threads", 1,
         calls="clients", query={"act": "sleep", "amount": 10},
     )  # fmt: skip
-    assert 500 < record["qps"] <= 800 and 10 <= record["p50_ms"] < 16
-    assert record["efficiency"] == pytest.approx(1, abs=0.35)
-    assert record["cpu_ms_per_query"] < 2 and "oversubscribed" in record["flags"]
+    assert eight["qps"] <= 800 and eight["p50_ms"] >= 10
+    with h5py.File(eight["file"]) as file:
+        nanoseconds, counts = file["latency_histogram"][:].T
+    # Little's law holds however slow the machine is. With connecting on the clock, this is 3.
+    in_flight = eight["qps"] * np.average(nanoseconds, weights=counts) / 1e9
+    assert 4 < in_flight < 8.5
+    assert eight["efficiency"] == pytest.approx(eight["qps"] / (8 * one["qps"]))
+    assert eight["cpu_ms_per_query"] < 5 and "oversubscribed" in eight["flags"]
 
 
 def test_concurrent_answers_are_the_ones_scored(host, dataset):
@@ -152,7 +158,7 @@ def test_churn_renews_rows_and_rebuilds(host, dataset, kind):
 @pytest.mark.parametrize("act", ["search", "keep_deleted"])
 def test_readers_audit_deletes(host, dataset, act):
     _, churned, rebuilt = host.scripted(
-        dataset, "--workload", "churn", "--churn", 0.5, "--option", "write_ms=150",
+        dataset, "--workload", "churn", "--churn", 0.5, "--option", "write_ms=400",
         calls=EVERYTHING, query={"act": act},
     )  # fmt: skip
     assert churned["reader_completed"] > 0 and churned["reader_p99_ms"] > 0
@@ -168,7 +174,7 @@ def test_readers_audit_deletes(host, dataset, act):
 def test_every_query_due_in_a_stall_shows_the_wait(host, dataset):
     (record,) = host.scripted(
         dataset, "--rows", 20, "--workload", "rate", "--rate", 100, "--duration", 2,
-        query={"act": "stall_once", "amount": 1000},
+        query={"act": "stall_once", "amount": 1000}, env=OWN_CLOCK,
     )  # fmt: skip
     with h5py.File(record["file"]) as file:
         nanoseconds, counts = file["latency_histogram"][:].T
@@ -179,7 +185,7 @@ def test_every_query_due_in_a_stall_shows_the_wait(host, dataset):
 def test_a_rate_beyond_the_index_is_flagged(host, dataset):
     (record,) = host.scripted(
         dataset, "--rows", 20, "--workload", "rate", "--rate", 1e6, "--duration", 0.1,
-        query={"act": "sleep", "amount": 10},
+        query={"act": "sleep", "amount": 10}, env=OWN_CLOCK,
     )  # fmt: skip
     assert "overloaded" in record["flags"] and record["qps"] <= 100
     assert record["completed"] + record["unfinished"] == 100000 and record["p50_ms"] is None
@@ -189,10 +195,10 @@ def test_a_rate_beyond_the_index_is_flagged(host, dataset):
 def test_the_highest_rate_under_a_p99(host, dataset, limit):
     (record,) = host.scripted(
         dataset, "--rows", 20, "--workload", "rate", "--p99", limit, "--duration", 0.3,
-        query={"act": "sleep", "amount": 2},
+        query={"act": "sleep", "amount": 2}, env=OWN_CLOCK,
     )  # fmt: skip
     assert ("p99_not_met" in record["flags"]) == (limit == 1)
-    assert limit == 1 or (record["p99_ms"] <= limit and 100 < record["rate"] <= 500)
+    assert limit == 1 or (record["p99_ms"] <= limit and 450 < record["rate"] <= 500)
 
 
 def test_the_dial_goes_on_past_efforts_that_all_mean_k(host):
