@@ -11,13 +11,14 @@
 
 typedef struct {
     char *results, *output, *datasets, *dataset, *count, *choice, *x, *y, *x_scale, *y_scale;
+    char *colours;
     gboolean raw, batch, recompute;
 } request;
 
 static void clear_request(request *words) {
-    char *texts[] = {words->results, words->output, words->datasets, words->dataset,
-                     words->count,   words->choice, words->x,        words->y,
-                     words->x_scale, words->y_scale};
+    char *texts[] = {words->results, words->output,  words->datasets, words->dataset,
+                     words->count,   words->choice,  words->x,        words->y,
+                     words->x_scale, words->y_scale, words->colours};
     for (size_t i = 0; i < ANN_COUNT(texts); i++) {
         g_free(texts[i]);
     }
@@ -40,6 +41,8 @@ static bool parse(request *words, int argc, char **argv, GError **error) {
         {"y-scale", 'Y', 0, text, &words->y_scale, "The same; each metric has its default",
          "SCALE"},
         {"raw", 0, 0, G_OPTION_ARG_NONE, &words->raw, "Also draw dominated points", NULL},
+        {"colours", 0, 0, text, &words->colours,
+         "Algorithms in the order in which they get colours (by name)", "LIST"},
         {"datasets", 0, 0, text, &words->datasets,
          "Where the datasets of ann-benchmarks' own results lie (datasets)", "DIR"},
         {"recompute", 0, 0, G_OPTION_ARG_NONE, &words->recompute,
@@ -173,7 +176,8 @@ static bool draw(const request *words, annb_plot plot, const annb_archive *archi
         return false;
     }
     annb_foreign_score(records, words->datasets);
-    annb_auto_value styles = annb_styles_make(archive->records);
+    g_auto(GStrv) order = g_strsplit(words->colours ? words->colours : "", ",", -1);
+    annb_auto_value styles = annb_styles_make_in_order(archive->records, (const char **)order);
     g_autofree char *subtitle = make_subtitle(records, comparisons);
     plot.title = ann_text(annb_groups_first(records), "dataset");
     plot.subtitle = subtitle;

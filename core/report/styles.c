@@ -16,19 +16,34 @@ static char *algorithm_of(const ann_value *record) {
     return g_strdup(ann_text(record, "algorithm"));
 }
 
+static guint place_of(const char *algorithm, const char *const *first, guint *next_free) {
+    for (guint i = 0; first && first[i]; i++) {
+        if (strcmp(first[i], algorithm) == 0) {
+            return i;
+        }
+    }
+    return (*next_free)++;
+}
+
 ann_value annb_styles_make(const GPtrArray *records) {
+    return annb_styles_make_in_order(records, NULL);
+}
+
+ann_value annb_styles_make_in_order(const GPtrArray *records, const char *const *first) {
     ann_value styles = annb_value_map();
+    guint next_free = first ? g_strv_length((char **)first) : 0;
     g_autoptr(GPtrArray) algorithms = annb_groups_split(records, algorithm_of);
     for (guint i = 0; i < algorithms->len; i++) {
+        const char *algorithm = ann_text(annb_groups_first(algorithms->pdata[i]), "algorithm");
+        guint place = place_of(algorithm, first, &next_free);
         g_autoptr(GPtrArray) series = annb_groups_series(algorithms->pdata[i]);
         for (guint j = 0; j < series->len; j++) {
             const char *name = ann_text(annb_groups_first(series->pdata[j]), "series");
             ann_value *style = annb_value_put(&styles, name, annb_value_map());
-            annb_put_text(style, "algorithm",
-                          ann_text(annb_groups_first(series->pdata[j]), "algorithm"));
-            annb_put_text(style, "light", colours[i % ANN_COUNT(colours)].light);
-            annb_put_text(style, "dark", colours[i % ANN_COUNT(colours)].dark);
-            annb_put_integer(style, "marker", i % ANNB_MARKERS);
+            annb_put_text(style, "algorithm", algorithm);
+            annb_put_text(style, "light", colours[place % ANN_COUNT(colours)].light);
+            annb_put_text(style, "dark", colours[place % ANN_COUNT(colours)].dark);
+            annb_put_integer(style, "marker", place % ANNB_MARKERS);
             annb_put_integer(style, "dash", j % ANNB_DASHES);
         }
     }

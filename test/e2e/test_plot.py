@@ -82,6 +82,20 @@ def test_one_comparison_is_drawn(host, made):
     assert "other-set" in host.refusal("plot", "--dataset", "unknown")
 
 
+def test_pictures_of_different_folders_can_agree_on_colours(host, made):
+    def colours(*arguments):
+        groups = draw(host, *arguments).iter(f"{SVG}g")
+        curves = [group for group in groups if group.get("id", "").startswith("gnuplot_plot")]
+        return {texts(curve)[0]: curve.find(f".//{SVG}use").get("color") for curve in curves}
+
+    made.curve("gamma")
+    fuller = Results(host.folder / "fuller")
+    for name in ["alpha", "beta", "gamma"]:
+        fuller.curve(name)
+    assert colours("--colours", "alpha,beta").items() < colours("--results", "fuller").items()
+    assert len(set(colours("--results", "fuller", "--colours", "gamma").values())) == 3
+
+
 def test_imported_results_are_marked(host, made):
     made.foreign("old", [[0]], [[0]], cached=0.9, dataset="history")
     shown = texts(draw(host, "--dataset", "history"))
