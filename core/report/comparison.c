@@ -75,6 +75,7 @@ static char *explain(const ann_value *comparison) {
     g_string_printf(text, "NEW has %.3f times the QPS of OLD", speed.value);
     if (isnan(speed.low)) {
         g_string_append(text, ", from too few rounds for an interval");
+        g_string_append(text, threshold > 0 ? ", which --fail-below needs" : "");
     } else if (threshold > 0) {
         g_string_append_printf(text, ", which is %s the threshold of %g",
                                speed.high < threshold   ? "below"

@@ -39,8 +39,8 @@ static void append_recall(GString *text, const ann_value *chosen, const ann_valu
         annb_format_text(chosen, "query_part"), recall, low, ann_real(chosen, "recall_high"));
     if (ann_find(tuning, "first_recall")) {
         g_string_append_printf(text,
-                               "They first gave %.4f, so the dial was turned up on them, and this "
-                               "figure is no longer independent.\n",
+                               "Those are the held-out ones. They first gave %.4f and the dial was "
+                               "turned up on them, so this figure is not independent.\n",
                                ann_real(tuning, "first_recall"));
     }
     if (ann_integer(tuning, "met") &&

@@ -102,6 +102,8 @@ void annb_comparison_judge(ann_value *comparison) {
     const char *verdict = reached ? (reaches ? annb_ratio_verdict(speed) : "recall lost")
                                   : (reaches ? "recall gained" : "recall not reached");
     annb_put_text(comparison, "verdict", failed ? "failed" : verdict);
-    annb_put_boolean(comparison, "passed",
-                     !failed && reaches && !(speed.high < ann_real(comparison, "fail_below")));
+    double threshold = ann_real(comparison, "fail_below");
+    /* Without an interval nothing is known, and any speed would pass. */
+    bool is_fast_enough = !reached || threshold == 0 || speed.high >= threshold;
+    annb_put_boolean(comparison, "passed", !failed && reaches && is_fast_enough);
 }

@@ -12,6 +12,7 @@ static const double LEAST_GAIN = 0.002;
 static const double LEAST_SHARE_OF_MISSES = 0.1;
 enum { MOST_IDLE_DOUBLINGS = 3, MOST_HALVINGS = 12 };
 static const double REAL_SPEEDUP = 1.3;
+enum { CONFIRMING_PASSES = 3 };
 /* Twice the effort may take more than twice the time. */
 static const double NEXT_PASS_OVER_LAST = 3;
 
@@ -35,23 +36,29 @@ void annb_bracket_clear(annb_bracket *bracket) {
     *bracket = (annb_bracket){0};
 }
 
-static double assured_recall(const annb_bracket_search *search, const annb_probe *probe) {
+double annb_probe_assured_recall(const annb_probe *probe, double margin) {
     const ann_value *fields = &probe->record.fields;
     double deviation = ann_real(fields, "recall_stderr") * sqrt(ann_real(fields, "scored_queries"));
-    return annb_probe_figure(probe, "recall") - search->margin * deviation;
+    return annb_probe_figure(probe, "recall") - margin * deviation;
+}
+
+bool annb_bracket_measure(const annb_bracket_search *search, const ann_value *setting,
+                          uint64_t runs, annb_record *record, GError **error) {
+    annb_record_absorb(record, &search->session->cost.fields);
+    return annb_session_configure(search->session, setting, record, error) &&
+           annb_measure_passes(search->session, search->corpus, runs, record, error);
 }
 
 static bool measure(const annb_bracket_search *search, const ann_value *setting, annb_probe *probe,
                     GError **error) {
     annb_auto_record record = annb_record_new();
-    annb_record_absorb(&record, &search->session->cost.fields);
-    if (!annb_session_configure(search->session, setting, &record, error) ||
-        !annb_measure_passes(search->session, search->corpus, 1, &record, error)) {
+    if (!annb_bracket_measure(search, setting, 1, &record, error)) {
         return false;
     }
     probe->record = record;
     record = (annb_record){0};
-    probe->reached = annb_frontier_reaches(assured_recall(search, probe), search->target);
+    probe->reached =
+        annb_frontier_reaches(annb_probe_assured_recall(probe, search->margin), search->target);
     return true;
 }
 
@@ -86,7 +93,8 @@ static void learn(progress *self, const annb_probe *probe, double best_recall) {
     const annb_bracket_search *search = self->search;
     /* A planner gives up on an index as the effort grows, so a scan is an upper bound too. */
     bool is_upper = rank(probe) != 1;
-    double excess = log((1 - assured_recall(search, probe)) / (1 - search->target));
+    double excess =
+        log((1 - annb_probe_assured_recall(probe, search->margin)) / (1 - search->target));
     *(is_upper ? &self->enough : &self->too_low) =
         (bound){probe->effort, rank(probe) > 0 ? excess : NAN};
     self->streak = is_upper ? MAX(self->streak, 0) + 1 : MIN(self->streak, 0) - 1;
@@ -143,12 +151,21 @@ static bool is_over(const progress *self, double effort, double last_seconds) {
 }
 
 /* Where less effort than k only means k, that is the setting to name. */
-static bool only_repeats_k(const annb_bracket_search *search, const annb_probe *probe,
-                           const annb_probe *found) {
-    return found->effort == (double)search->session->bench->settings->k && rank(found) == 2 &&
-           probe->effort < found->effort &&
-           annb_probe_figure(probe, "recall") == annb_probe_figure(found, "recall") &&
-           annb_probe_figure(probe, "qps") < REAL_SPEEDUP * annb_probe_figure(found, "qps");
+static bool test_repeats_k(const annb_bracket_search *search, const annb_probe *probe,
+                           const annb_probe *found, bool *repeats, GError **error) {
+    *repeats = found->effort == (double)search->session->bench->settings->k && rank(found) == 2 &&
+               probe->effort < found->effort &&
+               annb_probe_figure(probe, "recall") == annb_probe_figure(found, "recall");
+    double to_match = annb_probe_figure(probe, "qps") / REAL_SPEEDUP;
+    if (!*repeats || annb_probe_figure(found, "qps") > to_match) {
+        return true;
+    }
+    /* The one pass at k may have been disturbed, or have met colder caches. */
+    annb_auto_record again = annb_record_new();
+    bool measured =
+        annb_bracket_measure(search, annb_probe_setting(found), CONFIRMING_PASSES, &again, error);
+    *repeats = ann_real(&again.fields, "qps") > to_match;
+    return measured;
 }
 
 bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setting,
@@ -167,12 +184,12 @@ bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setti
     do {
         start = annb_clock_now();
         annb_probe probe = {.effort = effort};
-        if (!measure(search, &turned, &probe, error)) {
-            return false;
-        }
-        if (only_repeats_k(search, &probe, &bracket->found)) {
+        bool repeats = false;
+        bool measured = measure(search, &turned, &probe, error) &&
+                        test_repeats_k(search, &probe, &bracket->found, &repeats, error);
+        if (!measured || repeats) {
             annb_record_clear(&probe.record);
-            break;
+            return measured;
         }
         learn(&self, &probe, ann_real(&bracket->found.record.fields, "recall"));
         keep(bracket, &probe);

@@ -33,12 +33,19 @@ typedef struct {
     double deadline;   /* It begins no further pass that may end after this annb_clock_time() */
 } annb_bracket_search;
 
+/* Fills a new record with the index's cost, and with what these passes at this setting give. */
+bool annb_bracket_measure(const annb_bracket_search *search, const ann_value *setting,
+                          uint64_t runs, annb_record *record, GError **error);
+
 /* Turns the dial in a copy of `setting`. Without a dial, it measures that setting. */
 bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setting,
                        annb_bracket *bracket, GError **error);
 /* Does so for each of the settings, and keeps the best. */
 bool annb_bracket_find_best(const annb_bracket_search *search, const ann_value *settings,
                             annb_bracket *best, GError **error);
+
+/* Its recall, less `margin` standard deviations of one query's. */
+double annb_probe_assured_recall(const annb_probe *probe, double margin);
 
 static inline bool annb_probe_exists(const annb_probe *probe) {
     return probe->record.fields.type != ANN_NULL;

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -45,6 +47,20 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+@contextmanager
+def rival():
+    """Keeps one CPU busy, and gives the options that confine a host to it."""
+    cpus = sorted(os.sched_getaffinity(0))[-1:]
+    pin = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
+    command = [sys.executable, "-uc", "print()\nwhile True: pass"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **pin) as other:
+        try:
+            other.stdout.readline()
+            yield pin
+        finally:
+            other.kill()
 
 
 class Host:

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from line_data import QUERIES, TUNABLE, write_line
-from support import BINARIES, OWN_CLOCK, fixture_plugin
+from support import BINARIES, OWN_CLOCK, fixture_plugin, rival
 
 THREE_TIMES_SLOWER = {**OWN_CLOCK, "SLOWED_PLUGIN": str(TUNABLE), "SLOWED_SHARE": "2"}
 QUICK = ("--args", "{width: 16}", "--query-args", "{careful: false}")
@@ -113,8 +113,18 @@ def test_a_rare_stall_of_one_side_counts(host, dataset):
         *(host, scripted, scripted, "--dataset", dataset, "--query-args", "{ef: 1000}"),
         *("--new-query-args", "{ef: 1000, act: stall_once, amount: 200}"),
     )
-    assert found["verdict"] == "slower"
-    assert any("stalls more" in note for note in found["notes"])
+    [note] = (note for note in found["notes"] if "stalls more" in note)
+    # Where other processes shared the core, the stalls may be theirs.
+    is_own = not any(note.startswith("Other processes took") for note in found["notes"])
+    assert ("counts every stall" in note) == is_own == (found["verdict"] == "slower")
+    assert found["qps_ratio_low"] < 0.01
+
+
+def test_a_process_on_the_same_core_is_told_of(host, line):
+    with rival() as beside:
+        found = compare(host, TUNABLE, TUNABLE, "--dataset", line, *QUICK, **beside)
+    assert found["verdict"] == "not distinguishable"
+    assert any(note.startswith("Other processes took") for note in found["notes"])
 
 
 def sweep(host, folder, line, *arguments, plugin=TUNABLE, efforts="[10, 20, 40]"):

@@ -4,13 +4,11 @@ Times are those of the worker's own clock, or else bounded only as a sleep guara
 """
 
 import os
-import subprocess
-import sys
 
 import h5py
 import numpy as np
 import pytest
-from support import OWN_CLOCK, SANITIZED, scripted, wait_for, write_dataset
+from support import OWN_CLOCK, SANITIZED, rival, scripted, write_dataset
 
 MB = 1 << 20
 needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one CPU")
@@ -111,16 +109,8 @@ def test_the_host_shares_a_batch_among_clients(host, dataset):
 
 
 def test_other_load_is_flagged(host, dataset):
-    cpus = sorted(os.sched_getaffinity(0))[-1:]
-    pin = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
-    started = host.folder / "started"
-    busy = f"open({str(started)!r}, 'w')\nwhile True: pass"
-    with subprocess.Popen([sys.executable, "-c", busy], **pin) as other:
-        try:
-            wait_for(started.exists)
-            (record,) = host.scripted(dataset, query={"act": "sleep", "amount": 10}, **pin)
-        finally:
-            other.kill()
+    with rival() as beside:
+        (record,) = host.scripted(dataset, query={"act": "sleep", "amount": 10}, **beside)
     assert "others took" in record["evidence"]["other_load"]
 
 

@@ -67,10 +67,20 @@ def test_held_out_queries_that_fall_short_are_told_of(host, line):
     raised = tune(host, harder, *ONE_BUILD)
     assert raised["tuning"]["first_recall"] < 0.95 <= raised["recall"]
     assert queries_of(host, raised) == held_out
+    [stored] = (each for each in host.records("export") if each["identity"] == raised["identity"])
+    assert stored["query_part"] == raised["query_part"] == "reused"
     bounded = ("--args", "{width: 16}", "--query-args", "{careful: false, ef: [10, 28]}")
     short = tune(host, harder, *bounded, status=1)
     assert short["query_args"]["ef"] == 28
     assert short["tuning"]["shortfalls"] == ["recall is under 0.95"]
+
+
+def test_a_recall_that_is_reached_only_just_is_not_promised(host, line):
+    fixed = ("--args", "{width: 16}", "--query-args", "{careful: false, ef: 20}")
+    recall = tune(host, line, *fixed, "--recall", 0.9)["recall"]
+    narrow = tune(host, line, *fixed, "--recall", recall - 0.001, status=1)
+    [shortfall] = narrow["tuning"]["shortfalls"]
+    assert narrow["recall"] == recall and "too near the target" in shortfall
 
 
 def test_an_unreachable_recall_gives_the_best_that_was_reached(host, line):
@@ -113,6 +123,11 @@ def test_it_shares_the_index_cache_with_run(host, dataset):
     assert loaded["query_args"] == built["query_args"]
     too_slow = tune(host, dataset, *arguments, "--max-build", 450, plugin=scripted, status=1)
     assert too_slow["tuning"]["shortfalls"] == ["build_s is over --max-build"]
+
+
+def test_an_effort_that_only_means_k_is_not_chosen_for_one_slow_pass(host, line):
+    chosen = tune(host, line, *ONE_BUILD, "--option", "floor=10", "--recall", 0.5)
+    assert chosen["query_args"]["ef"] == 10
 
 
 def test_a_p99_that_nothing_holds(host, line):

@@ -7,12 +7,11 @@
 #include "base/console.h"
 #include "metrics/confidence.h"
 #include "runner/compare/sides.h"
+#include "runner/compare/speeds.h"
 
 static const double USUAL_SECONDS = 55;
 /* For a keeper to stop what its worker has started. */
 static const double ENDING_SECONDS = 0.25;
-/* Stalls as lopsided as this call for rounds until it is clear whose they are. */
-static const double SUSPECT_STALLS = 1.5;
 /* A side misses the recall if it does so in most rounds, and in at least so many. */
 enum { LEAST_MISSES = 2 };
 
@@ -46,34 +45,30 @@ static double error_of_queries(const series *self) {
     return isfinite(error) ? error : 0;
 }
 
-/* NEW's share of speed that its stalls leave it, over OLD's. */
-static annb_ratio ratio_of_stalls(const series *self) {
-    guint count = self->gross_qps->len;
-    g_autofree annb_pair *kept = g_new(annb_pair, count);
-    for (guint i = 0; i < 2 * count; i++) {
-        kept[i / 2].side[i % 2] =
-            g_array_index(self->gross_qps, annb_pair, i / 2).side[i % 2] /
-            g_array_index(self->figures[ANNB_BY_QPS], annb_pair, i / 2).side[i % 2];
-    }
-    return annb_ratio_of_times(kept, count, 0);
+static annb_speeds speeds_of(const series *self) {
+    return (annb_speeds){(const annb_pair *)self->figures[ANNB_BY_QPS]->data,
+                         (const annb_pair *)self->gross_qps->data, self->gross_qps->len,
+                         self->match.others_seconds / self->match.core_seconds};
 }
 
-/* Timing leaves stalls out, as the machine's. If one side has more of them, they are its own. */
-static bool one_side_stalls(const series *self) {
-    annb_ratio ratio = ratio_of_stalls(self);
-    return ratio.low > 1 || ratio.high < 1;
+static annb_stalls stalls_of(const series *self) {
+    annb_speeds speeds = speeds_of(self);
+    return annb_speeds_stalls(&speeds);
 }
 
 static const GArray *rounds_of(const series *self, unsigned figure) {
-    return figure == ANNB_BY_QPS && one_side_stalls(self) ? self->gross_qps : self->figures[figure];
+    bool is_gross = figure == ANNB_BY_QPS && stalls_of(self) == ANNB_STALLS_OWN;
+    return is_gross ? self->gross_qps : self->figures[figure];
 }
 
-static annb_ratio ratio_of(const series *self, unsigned figure, bool with_queries) {
-    const GArray *rounds = rounds_of(self, figure);
-    const annb_pair *pairs = (const annb_pair *)rounds->data;
-    double shared = with_queries && figure <= ANNB_BY_P99 ? error_of_queries(self) : 0;
-    return figure == ANNB_BY_SIZE ? annb_ratio_of_rounds(pairs, rounds->len, shared)
-                                  : annb_ratio_of_times(pairs, rounds->len, shared);
+static annb_ratio ratio_of(const series *self, unsigned figure) {
+    annb_speeds speeds = speeds_of(self);
+    const annb_pair *pairs = (const annb_pair *)self->figures[figure]->data;
+    guint count = self->figures[figure]->len;
+    double shared = figure <= ANNB_BY_P99 ? error_of_queries(self) : 0;
+    return figure == ANNB_BY_QPS    ? annb_speeds_ratio(&speeds, shared)
+           : figure == ANNB_BY_SIZE ? annb_ratio_of_rounds(pairs, count, shared)
+                                    : annb_ratio_of_times(pairs, count, shared);
 }
 
 static void count_round(series *self, const annb_round *round) {
@@ -108,14 +103,17 @@ static bool is_settled(const series *self) {
             return true;
         }
     }
-    if (fabs(log(ratio_of_stalls(self).value)) > log(SUSPECT_STALLS) && !one_side_stalls(self)) {
+    annb_stalls stalls = stalls_of(self);
+    if (stalls == ANNB_STALLS_SUSPECT) {
         return false;
     }
     unsigned timed = self->figures[ANNB_BY_QPS]->len;
     double threshold = self->terms.fail_below;
-    annb_ratio whole = ratio_of(self, ANNB_BY_QPS, true);
-    annb_ratio of_rounds = ratio_of(self, ANNB_BY_QPS, false);
-    /* Where the queries make most of the interval, more rounds cannot narrow it. */
+    annb_ratio whole = ratio_of(self, ANNB_BY_QPS);
+    annb_speeds speeds = speeds_of(self);
+    annb_ratio of_rounds =
+        annb_ratio_of_times(stalls == ANNB_STALLS_EVEN ? speeds.typical : speeds.gross, timed, 0);
+    /* Where the queries or unclear stalls make most of the interval, no rounds can narrow it. */
     return annb_ratio_is_settled(whole, timed, threshold) ||
            (timed >= ANNB_LEAST_ROUNDS &&
             log(whole.high / whole.low) > 2 * log(of_rounds.high / of_rounds.low));
@@ -176,6 +174,28 @@ static void sum_up_side(const series *self, unsigned side, bool is_comparable) {
     }
 }
 
+static void note_doubts(const series *self) {
+    ann_value *comparison = self->match.comparison;
+    annb_speeds speeds = speeds_of(self);
+    annb_stalls stalls = annb_speeds_stalls(&speeds);
+    if (annb_speeds_met_load(&speeds)) {
+        annb_comparison_note(comparison,
+                             "Other processes took %.0f%% of the cores. That distorts p99 and the "
+                             "build's time, and QPS where a query takes over a millisecond.",
+                             100 * MIN(speeds.load, 1));
+    }
+    if (stalls == ANNB_STALLS_OWN || stalls == ANNB_STALLS_UNCLEAR) {
+        annb_comparison_note(comparison, "One side stalls more than the other, %s.",
+                             stalls == ANNB_STALLS_OWN
+                                 ? "so QPS counts every stall, the machine's too"
+                                 : "perhaps only for those processes. QPS leaves stalls out, and "
+                                   "its interval reaches to the ratio that counts them");
+    }
+    if (!is_settled(self)) {
+        annb_comparison_note(comparison, "The time ran out first; a larger --budget tells more.");
+    }
+}
+
 static void sum_up(const series *self) {
     ann_value *comparison = self->match.comparison;
     bool failed = has_failed(comparison);
@@ -184,14 +204,10 @@ static void sum_up(const series *self) {
     sum_up_side(self, ANNB_NEW, is_comparable);
     for (unsigned figure = is_comparable ? 0 : ANNB_BY_BUILD; figure < ANNB_COMPARED_FIGURES;
          figure++) {
-        annb_comparison_put_ratio(comparison, figure, ratio_of(self, figure, true));
+        annb_comparison_put_ratio(comparison, figure, ratio_of(self, figure));
     }
-    if (is_comparable && one_side_stalls(self)) {
-        annb_comparison_note(comparison, "One side stalls more than the other, so QPS counts every "
-                                         "stall, the machine's too.");
-    }
-    if (is_comparable && !is_settled(self)) {
-        annb_comparison_note(comparison, "The time ran out first; a larger --budget tells more.");
+    if (is_comparable) {
+        note_doubts(self);
     }
     annb_put_integer(comparison, "rounds", self->played);
     annb_put_real(comparison, "seconds", annb_clock_time() - self->start);

@@ -7,6 +7,7 @@
 #include "runner/duel.h"
 #include "runner/entrant.h"
 #include "runner/job.h"
+#include "runner/validity.h"
 
 /* Near enough for a straight line, and wide enough to suit the next build too. */
 static const double BRACKET_RATIO = 1.15;
@@ -93,12 +94,25 @@ static void interpolate(table *self, unsigned side, const annb_duel *upper,
     }
 }
 
+/* The CPU time on the sides' cores that was neither side's, from some moment in the past. */
+static double seconds_of_others(const annb_duel *duel, const annb_cores *cores) {
+    annb_load_mark mark = annb_validity_mark(duel->sessions[0], cores);
+    return mark.busy_here - mark.ours - annb_validity_mark(duel->sessions[1], cores).ours;
+}
+
 static bool run_duel(table *self, annb_duel *duel, GError **error) {
     for (unsigned side = 0; side < 2; side++) {
         annb_entrant_allow(self->entrants[side], self->entrants[side]->deadline);
     }
+    const annb_cores *cores = annb_session_pass_cores(duel->sessions[0]);
+    uint64_t start = annb_clock_now();
+    double before = seconds_of_others(duel, cores);
     bool done = annb_duel_run(duel, error);
     self->side = duel->last_side;
+    if (done) {
+        self->match->others_seconds += seconds_of_others(duel, cores) - before;
+        self->match->core_seconds += cores->all.count * annb_clock_since(start);
+    }
     return done;
 }
 

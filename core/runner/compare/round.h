@@ -17,8 +17,9 @@ typedef struct {
     ann_value *comparison; /* Gets each side's last setting, its flags and its error */
 
     /* Sums over the rounds that were timed. */
-    double *leads;               /* For each query, NEW's recall less OLD's */
-    double log_gain, recall_gap; /* From the setting above the target to the one below */
+    double *leads;                       /* For each query, NEW's recall less OLD's */
+    double log_gain, recall_gap;         /* From the setting above the target to the one below */
+    double core_seconds, others_seconds; /* That the timing had, and that other processes took */
 } annb_match;
 
 typedef struct {

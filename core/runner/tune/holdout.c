@@ -7,10 +7,11 @@
 #include "base/console.h"
 #include "metrics/confidence.h"
 #include "metrics/frontier.h"
-#include "runner/measure.h"
 
 /* A pass comes with its warm-up and its scoring, and may be slower than the last. */
 static const double PASS_ALLOWANCE = 1.5;
+/* However quick the passes are, a build that did not fit has to be ended first. */
+static const double LEAST_SHARE = 0.05;
 static const double USUAL_SHARE = 0.1;
 static const double GREATEST_SHARE = 0.25;
 
@@ -27,24 +28,25 @@ double annb_holdout_reserve(const annb_court *court) {
     double pass = pass_seconds(court);
     /* Turning the dial up would take about four passes more. */
     double wanted = pass * (double)(court->task->bench->settings->runs + 4);
-    return MAX(MIN(wanted, USUAL_SHARE * budget), MIN(2 * pass, GREATEST_SHARE * budget));
+    return MAX(CLAMP(wanted, LEAST_SHARE * budget, USUAL_SHARE * budget),
+               MIN(2 * pass, GREATEST_SHARE * budget));
 }
 
 static double passes_until(const annb_court *court, double end) {
     return (end - annb_clock_time()) / pass_seconds(court);
 }
 
-static bool measure(annb_court *court, double end, double most_queries, GError **error) {
+static bool measure(annb_court *court, annb_part_kind kind, double end, double most_queries,
+                    GError **error) {
     annb_trial *leader = court->leader;
     double passes = passes_until(court, end);
     uint64_t runs = (uint64_t)CLAMP(passes / 2, 1, (double)court->task->bench->settings->runs);
-    const annb_part *part = annb_split_take(court->split, ANNB_HELD_OUT, most_queries, runs);
-    annb_session *session = annb_trial_search(court, leader, part).session;
+    const annb_part *part = annb_split_take(court->split, kind, most_queries, runs);
+    annb_bracket_search search = annb_trial_search(court, leader, part);
+    annb_session *session = search.session;
     annb_probe *found = &leader->bracket.found;
     annb_auto_record record = annb_record_new();
-    annb_record_absorb(&record, &session->cost.fields);
-    if (!annb_session_configure(session, annb_probe_setting(found), &record, error) ||
-        !annb_measure_passes(session, part->corpus, runs, &record, error)) {
+    if (!annb_bracket_measure(&search, annb_probe_setting(found), runs, &record, error)) {
         return false;
     }
     annb_watch_measure(&session->remote->watch);
@@ -57,8 +59,37 @@ static bool measure(annb_court *court, double end, double most_queries, GError *
     return true;
 }
 
-/* These queries now choose, and none are left to check, so their own bound must clear the target.
- */
+static bool is_on(const annb_trial *trial, annb_part_kind kind) {
+    return annb_value_is_text(ann_find(annb_trial_fields(trial), "query_part"),
+                              annb_part_names[kind]);
+}
+
+/* Queries that confirm a margin need only reach the target. Otherwise their own bound must. */
+static bool bears_out(const annb_court *court) {
+    const annb_trial *leader = court->leader;
+    const annb_probe *found = &leader->bracket.found;
+    bool confirms = found->reached && is_on(leader, ANNB_HELD_OUT);
+    double margin = annb_confidence_margin((size_t)annb_probe_figure(found, "queries"), SIZE_MAX);
+    return annb_frontier_reaches(annb_probe_assured_recall(found, confirms ? 0 : margin),
+                                 court->goal->recall);
+}
+
+void annb_holdout_list_doubt(const annb_court *court, ann_value *shortfalls) {
+    const annb_trial *leader = court->leader;
+    const char *doubt = NULL;
+    if (ann_text(annb_trial_fields(leader), "error")) {
+        doubt = "it failed on the held-out queries";
+    } else if (!is_on(leader, ANNB_HELD_OUT) && !is_on(leader, ANNB_REUSED)) {
+        doubt = "no time was left for the held-out queries";
+    } else if (shortfalls->count == 0 && !bears_out(court)) {
+        doubt = "recall is too near the target for so few queries to show that new ones reach it";
+    }
+    if (doubt) {
+        annb_value_append(shortfalls, annb_value_text(doubt));
+    }
+}
+
+/* These queries now choose, and none are left to check. */
 static bool turn_up(annb_court *court, double end, ann_value *tuning, GError **error) {
     annb_trial *leader = court->leader;
     annb_probe *found = &leader->bracket.found;
@@ -79,7 +110,7 @@ static bool turn_up(annb_court *court, double end, ann_value *tuning, GError **e
     annb_auto_value before = annb_value_take(&found->record.fields);
     found->record.fields = annb_value_take(&raised.found.record.fields);
     /* On the queries that fell short, since fewer of them might pass by luck. */
-    if (!measure(court, end, (double)part->dataset.query_count, error)) {
+    if (!measure(court, ANNB_REUSED, end, (double)part->dataset.query_count, error)) {
         annb_value_clear(&found->record.fields);
         found->record.fields = annb_value_take(&before);
         return false;
@@ -91,15 +122,12 @@ static bool turn_up(annb_court *court, double end, ann_value *tuning, GError **e
 static bool confirm(annb_court *court, double end, ann_value *tuning, GError **error) {
     const annb_trial *leader = court->leader;
     double affordable = passes_until(court, end) * (double)court->split->sizes[ANNB_HELD_OUT];
-    if (!measure(court, end, affordable, error)) {
+    if (!measure(court, ANNB_HELD_OUT, end, affordable, error)) {
         return false;
     }
     bool may_gain = leader->dial.key && leader->bracket.found.effort < leader->dial.most &&
                     annb_merit_attains(leader->merit, ANNB_WITHOUT_MARGIN);
-    return !may_gain ||
-           annb_frontier_reaches(ann_real(annb_trial_fields(leader), "recall"),
-                                 court->goal->recall) ||
-           turn_up(court, end, tuning, error);
+    return !may_gain || bears_out(court) || turn_up(court, end, tuning, error);
 }
 
 bool annb_holdout_run(annb_court *court, double end, ann_value *tuning, GError **error) {

@@ -56,7 +56,7 @@ annb_split *annb_split_new(const annb_task *task, GError **error) {
     self->sizes[ANNB_SCREENING] =
         MIN(half, CLAMP(half / SCREENED_ONE_IN, LEAST_SCREENED, MOST_SCREENED));
     self->sizes[ANNB_TUNING] = half;
-    self->sizes[ANNB_HELD_OUT] = count - half;
+    self->sizes[ANNB_HELD_OUT] = self->sizes[ANNB_REUSED] = count - half;
     return gather(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
@@ -86,12 +86,11 @@ static void slice(const annb_split *self, annb_part *part, uint64_t first, uint6
 
 annb_part *annb_split_take(annb_split *split, annb_part_kind kind, double affordable,
                            uint64_t runs) {
-    static const char *const names[] = {"screening", "tuning", "held-out"};
     const annb_bench *whole = split->task->bench;
     const annb_filter *filter = filter_of(split->task);
     annb_part *part = &split->parts[kind];
     *part = (annb_part){.bench = *whole,
-                        .name = names[kind],
+                        .name = annb_part_names[kind],
                         .settings = *whole->settings,
                         .dataset = *whole->dataset,
                         .truth = *truth_of(split->task)};
@@ -109,6 +108,6 @@ annb_part *annb_split_take(annb_split *split, annb_part_kind kind, double afford
     while ((double)count > affordable && count / 2 >= LEAST_QUERIES) {
         count /= 2;
     }
-    slice(split, part, kind == ANNB_HELD_OUT ? split->sizes[ANNB_TUNING] : 0, count);
+    slice(split, part, kind >= ANNB_HELD_OUT ? split->sizes[ANNB_TUNING] : 0, count);
     return part;
 }

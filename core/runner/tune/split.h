@@ -5,8 +5,14 @@
 #include "runner/scoring.h"
 #include "runner/task.h"
 
-/* The first is the beginning of the second. */
-typedef enum { ANNB_SCREENING, ANNB_TUNING, ANNB_HELD_OUT, ANNB_PART_KINDS } annb_part_kind;
+typedef enum {
+    ANNB_SCREENING, /* The beginning of the next */
+    ANNB_TUNING,
+    ANNB_HELD_OUT,
+    ANNB_REUSED, /* The same queries, once they have helped to choose */
+    ANNB_PART_KINDS
+} annb_part_kind;
+static const char *const annb_part_names[] = {"screening", "tuning", "held-out", "reused"};
 
 /* A bench that has only some of the queries. */
 typedef struct {

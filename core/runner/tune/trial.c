@@ -191,18 +191,17 @@ static bool drop_after_screening(const hearing *self) {
 /* One pass can be disturbed, and its p99 with it. */
 static bool confirm_p99(const hearing *self, GError **error) {
     annb_probe *found = &self->trial->bracket.found;
-    annb_session *session = &self->trial->entrant->session;
+    annb_bracket_search search = {&self->trial->entrant->session, .corpus = self->part->corpus};
     for (int pass = 1; pass < P99_PASSES && found->reached &&
                        annb_probe_figure(found, "p99_ms") > self->court->goal->most_p99_ms;
          pass++) {
-        annb_bracket_search once = {session, self->part->corpus, .closeness = FINE};
-        g_auto(annb_bracket) again = {0};
-        if (!annb_bracket_find(&once, annb_probe_setting(found), &again, error)) {
+        annb_auto_record again = annb_record_new();
+        if (!annb_bracket_measure(&search, annb_probe_setting(found), 1, &again, error)) {
             return false;
         }
         annb_record_clear(&found->record);
-        found->record = again.found.record;
-        again.found.record = (annb_record){0};
+        found->record = again;
+        again = (annb_record){0};
     }
     return true;
 }

@@ -216,12 +216,7 @@ static void sum_up(const tuner *self, ann_value *tuning) {
     const annb_trial *leader = self->court.leader;
     const ann_value *fields = annb_trial_fields(leader);
     ann_value shortfalls = annb_goal_shortfalls(self->court.goal, fields);
-    if (ann_text(fields, "error")) {
-        annb_value_append(&shortfalls, annb_value_text("it failed on the held-out queries"));
-    } else if (!annb_value_is_text(ann_find(fields, "query_part"), "held-out")) {
-        annb_value_append(&shortfalls,
-                          annb_value_text("no time was left for the held-out queries"));
-    }
+    annb_holdout_list_doubt(&self->court, &shortfalls);
     annb_put_boolean(tuning, "met", shortfalls.count == 0);
     annb_value_put(tuning, "shortfalls", shortfalls);
     annb_put_integer(tuning, "builds", self->builds);
