@@ -58,9 +58,11 @@ static void print_figures(const ann_value *comparison, FILE *output) {
     for (unsigned side = 0; side < 2; side++) {
         const ann_value *own = ann_find(comparison, annb_side_keys[side]);
         const char *series = annb_format_text(own, "series");
-        put_taken(row, annb_side_keys[side],
-                  g_strdup_printf("%.*s (%.6s)", (int)strcspn(series, "#"), series,
-                                  annb_format_text(ann_find(own, "plugin"), "hash")));
+        if (*series) {
+            put_taken(row, annb_side_keys[side],
+                      g_strdup_printf("%.*s (%.6s)", (int)strcspn(series, "#"), series,
+                                      annb_format_text(ann_find(own, "plugin"), "hash")));
+        }
     }
     annb_markup_table(&rows, figure_columns, output);
 }

@@ -190,6 +190,29 @@ static void say_unpaired(const folder *own, const folder *other, bool by_name) {
     }
 }
 
+/* A plugin that no longer loads is skipped by a run, and must not pass a gate by that. */
+static void fail_missing(const folder *before, const folder *after, double recall,
+                         double fail_below, ann_value *comparisons) {
+    for (guint i = 0; i < before->curves->len; i++) {
+        const annb_curve *curve = before->curves->pdata[i];
+        if (find_partner(curve, after->curves, true) ||
+            !find_partner(curve, after->curves, false)) {
+            continue;
+        }
+        ann_value *comparison =
+            annb_value_append(comparisons, annb_comparison_new(curve->first, recall, fail_below));
+        g_autofree annb_estimate *estimate = g_new(annb_estimate, 1);
+        annb_estimate_make(estimate, curve, recall);
+        describe(comparison, ANNB_OLD, before, estimate);
+        ann_value *missing = annb_comparison_side(comparison, ANNB_NEW);
+        annb_comparison_describe(comparison, ANNB_NEW, NULL);
+        annb_put_text(missing, "path", after->path);
+        annb_put_boolean(missing, "reached", false);
+        annb_put_text(missing, "error", "it has other series on this data, but not this one");
+        annb_comparison_judge(comparison);
+    }
+}
+
 bool annb_folders_compare(const char *const folders[2], double recall, double fail_below,
                           ann_value *comparisons, GError **error) {
     g_auto(folder) before = {0};
@@ -208,6 +231,9 @@ bool annb_folders_compare(const char *const folders[2], double recall, double fa
             annb_value_append(comparisons, compare_curves((const folder *const[]){&before, &after},
                                                           curves, recall, fail_below));
         }
+    }
+    if (by_name && fail_below > 0) {
+        fail_missing(&before, &after, recall, fail_below, comparisons);
     }
     say_unpaired(&before, &after, by_name);
     say_unpaired(&after, &before, by_name);

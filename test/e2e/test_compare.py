@@ -150,6 +150,17 @@ def test_two_folders_and_what_differs_in_their_manifests(host, line):
     assert "The manifests agree." in same
 
 
+def test_a_series_that_is_gone_fails_the_gate(host, line):
+    sweep(host, "old", line)
+    shutil.copytree(host.folder / "old", host.folder / "new")
+    host.run("--plugin", "exact", "--dataset", line, "--results", "old")
+    assert compare(host, "old", "new")["passed"]
+    assert compare(host, "new", "old", "--fail-below", 0.5)["passed"]
+    kept, gone = host.records("compare", "old", "new", "--fail-below", 0.5, status=1)
+    assert kept["passed"] and (gone["verdict"], gone["old"]["series"]) == ("failed", "exact")
+    assert "not this one" in host.run("compare", "old", "new", "--fail-below", 0.5, status=1).stdout
+
+
 def test_a_folder_with_no_point_below_the_recall_says_so(host, line):
     sweep(host, "old", line, efforts="[100]")
     sweep(host, "new", line)
