@@ -73,19 +73,14 @@ bool exact_insert(exact_index *index, const ann_rows *rows) {
 }
 
 bool exact_remove(exact_index *index, const ann_id *ids, uint64_t count) {
-    /* Only the writer changes the store, so it can look for the rows while readers go on. */
-    size_t found = 0;
-    uint32_t *slots = store_find(&index->store, ids, count, &found);
-    if (!slots) {
+    if (!store_prepare_removal(&index->store)) {
         return false;
     }
     pthread_rwlock_wrlock(&index->lock);
-    /* From the top down, so that no row that is yet to go is moved. */
-    while (found > 0) {
-        store_remove(&index->store, slots[--found]);
+    for (uint64_t i = 0; i < count; i++) {
+        store_remove(&index->store, ids[i]);
     }
     pthread_rwlock_unlock(&index->lock);
-    free(slots);
     return true;
 }
 

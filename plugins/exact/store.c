@@ -1,11 +1,9 @@
 /* Adds, finds and removes the original rows. */
 #include "exact/store.h"
 
-#include <stdlib.h>
-
 #include "common/parallel.h"
 
-enum { ID_BUCKETS = 1 << 16, BYTES_PER_TASK = 4 << 20 };
+enum { BYTES_PER_TASK = 4 << 20 };
 
 typedef struct {
     char *target;
@@ -18,15 +16,30 @@ void store_free(row_store *store) {
     arena_free(&store->attributes);
     arena_free(&store->pool.items);
     codes_free(&store->codes);
+    row_table_free(&store->slots_by_id);
 }
 
 uint64_t store_memory(const row_store *store) {
     return store->rows.bytes + store->ids.bytes + store->attributes.bytes +
-           store->pool.items.bytes + codes_memory(&store->codes);
+           store->pool.items.bytes + codes_memory(&store->codes) + store->slots_by_id.cells.bytes;
+}
+
+static bool knows_slots(const row_store *store) {
+    return store->slots_by_id.cell_count > 0;
+}
+
+/* The table grows in leaps, since each growth moves all of its entries. */
+static bool reserve_table(row_store *store, size_t count) {
+    size_t room = 1;
+    while (room < count) {
+        room += room / 4 + 1;
+    }
+    return row_table_reserve(&store->slots_by_id, room);
 }
 
 static bool reserve_slots(row_store *store, size_t count) {
-    return arena_reserve(&store->rows, count * store->row_bytes) &&
+    return (!knows_slots(store) || reserve_table(store, count)) &&
+           arena_reserve(&store->rows, count * store->row_bytes) &&
            arena_reserve(&store->ids, count * sizeof(uint32_t)) &&
            arena_reserve(&store->attributes,
                          count * store->settings.column_count * sizeof(int64_t));
@@ -101,6 +114,9 @@ bool store_append(row_store *store, const ann_rows *rows) {
     }
     for (size_t i = 0; i < vectors->count; i++, store->count++) {
         *store_id(store, store->count) = (uint32_t)rows->ids[i];
+        if (knows_slots(store)) {
+            row_table_add(&store->slots_by_id, (uint32_t)rows->ids[i], (uint32_t)store->count);
+        }
         for (size_t column = 0; column < store->settings.column_count; column++) {
             *store_attribute(store, store->count, column) = rows->columns[column][i];
         }
@@ -108,53 +124,40 @@ bool store_append(row_store *store, const ann_rows *rows) {
     return true;
 }
 
-static int compare_ids(const void *first, const void *second) {
-    ann_id left = *(const ann_id *)first, right = *(const ann_id *)second;
-    return (left > right) - (left < right);
-}
-
-static size_t id_bucket(ann_id id) {
-    return (uint32_t)id * 0x9E3779B1U / (UINT32_MAX / ID_BUCKETS + 1);
-}
-
-/* A map from ids to slots would slow every build, and few indexes ever lose a row. */
-static size_t match_ids(const row_store *store, const ann_id *sorted, size_t count,
-                        uint32_t *slots) {
-    bool wanted[ID_BUCKETS] = {false};
-    for (size_t i = 0; i < count; i++) {
-        wanted[id_bucket(sorted[i])] = true;
+bool store_prepare_removal(row_store *store) {
+    if (knows_slots(store)) {
+        return true;
     }
-    size_t found = 0;
-    for (size_t slot = 0; slot < store->count && found < count; slot++) {
-        ann_id id = *store_id(store, slot);
-        if (wanted[id_bucket(id)] && bsearch(&id, sorted, count, sizeof id, compare_ids)) {
-            slots[found++] = (uint32_t)slot;
-        }
+    if (!reserve_table(store, store->count)) {
+        return false;
     }
-    return found;
+    for (uint32_t slot = 0; slot < store->count; slot++) {
+        row_table_add(&store->slots_by_id, *store_id(store, slot), slot);
+    }
+    return true;
 }
 
-uint32_t *store_find(const row_store *store, const ann_id *ids, size_t count, size_t *found) {
-    ann_id *sorted = malloc((count + 1) * sizeof *sorted);
-    uint32_t *slots = sorted ? malloc((count + 1) * sizeof *slots) : NULL;
-    *found = 0;
-    if (slots && count > 0) {
-        memcpy(sorted, ids, count * sizeof *ids);
-        qsort(sorted, count, sizeof *sorted, compare_ids);
-        *found = match_ids(store, sorted, count, slots);
-    }
-    free(sorted);
-    return slots;
-}
-
-void store_remove(row_store *store, size_t slot) {
-    size_t last = --store->count;
-    memmove(store_row(store, slot), store_row(store, last), store->row_bytes);
+static void move_row(row_store *store, uint32_t slot, uint32_t last) {
+    row_table_remove(&store->slots_by_id, *store_id(store, last), last);
+    row_table_add(&store->slots_by_id, *store_id(store, last), slot);
+    memcpy(store_row(store, slot), store_row(store, last), store->row_bytes);
     *store_id(store, slot) = *store_id(store, last);
     for (size_t column = 0; column < store->settings.column_count; column++) {
         *store_attribute(store, slot, column) = *store_attribute(store, last, column);
     }
     if (codes_apply(&store->settings)) {
         codes_move(&store->codes, slot, last);
+    }
+}
+
+void store_remove(row_store *store, ann_id id) {
+    uint32_t key = (uint32_t)id;
+    uint32_t slot = key == id ? row_table_next(&store->slots_by_id, key, &(size_t){0}) : NO_ROW;
+    if (slot == NO_ROW) {
+        return;
+    }
+    row_table_remove(&store->slots_by_id, key, slot);
+    if (slot < --store->count) {
+        move_row(store, slot, (uint32_t)store->count);
     }
 }

@@ -4,6 +4,7 @@
 #define EXACT_STORE_H
 
 #include "common/archive.h"
+#include "common/row_table.h"
 #include "exact/codes.h"
 
 /* The row of a set: where its items lie in the pool. */
@@ -23,6 +24,7 @@ typedef struct {
     arena rows, ids, attributes;
     item_pool pool;
     code_table codes;
+    row_table slots_by_id; /* Empty until a row is to be removed, which few indexes ever see */
 } row_store;
 
 void store_free(row_store *store);
@@ -33,12 +35,10 @@ void store_transfer(archive *file, row_store *store);
 /* Returns false, with no row added, if memory runs out. */
 bool store_append(row_store *store, const ann_rows *rows);
 
-/* The slots of those ids that are present, ascending, for the caller to free; NULL without memory.
- */
-uint32_t *store_find(const row_store *store, const ann_id *ids, size_t count, size_t *found);
-
-/* Moves the last row into the slot. */
-void store_remove(row_store *store, size_t slot);
+/* Comes before `store_remove`, and may run beside readers. Returns false if memory is short. */
+bool store_prepare_removal(row_store *store);
+/* Moves the last row into the slot of this id, if it is present. */
+void store_remove(row_store *store, ann_id id);
 
 static inline void *store_row(const row_store *store, size_t slot) {
     return (char *)store->rows.data + slot * store->row_bytes;
