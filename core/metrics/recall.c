@@ -26,12 +26,12 @@ const struct annb_lenient_recall annb_lenient_recalls[] = {
 void annb_recall_add_lenient(float kth, size_t k, const float *found, size_t found_count,
                              double *sums) {
     for (size_t rule = 0; rule < ANNB_LENIENT_RECALLS; rule++) {
-        float threshold =
-            kth * annb_lenient_recalls[rule].factor + annb_lenient_recalls[rule].margin;
+        float factor = annb_lenient_recalls[rule].factor;
+        float threshold = kth * (kth < 0 ? 2 - factor : factor) + annb_lenient_recalls[rule].margin;
         size_t hits = 0;
-        for (size_t i = 0; i < found_count && hits < k; i++) {
+        for (size_t i = 0; i < found_count; i++) {
             hits += found[i] <= threshold;
         }
-        sums[rule] += (double)hits / (double)k;
+        sums[rule] += (double)(hits < k ? hits : k) / (double)k;
     }
 }

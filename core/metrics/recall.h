@@ -10,7 +10,8 @@
 /* Rows closer than the k-th, and as many tied with it as those leave places for. */
 size_t annb_recall_hits(const double *truth, size_t k, const double *found, size_t found_count);
 
-/* ann-benchmarks' three recalls count the distances of at most kth * factor + margin. */
+/* ann-benchmarks' three recalls count the distances of at most kth * factor + margin. A negative
+ * kth, which only inner products give, is raised by the same share of its size. */
 enum { ANNB_LENIENT_RECALLS = 3 };
 extern const struct annb_lenient_recall {
     const char *field;
