@@ -101,6 +101,12 @@ char *annb_groups_describe(const ann_value *record, const GPtrArray *comparisons
     GString *text = g_string_new(ann_integer(record, "subset") ? "subset of " : "");
     g_string_append(text, task);
     append_budget(text, record);
+    if (ann_integer(record, "shared_node")) {
+        g_string_append(text, ", on a shared node");
+    }
+    if (!ann_text(record, "machine")) {
+        g_string_append(text, ", not run");
+    }
     if (varies(record, comparisons, "machine", NULL)) {
         g_string_append_printf(text, ", machine %.6s", ann_text(record, "machine"));
     }
