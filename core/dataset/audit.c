@@ -19,7 +19,12 @@
 #include "dataset/source.h"
 #include "dataset/truth.h"
 
-enum { UNLOADED_BYTES = 16 << 20, SAMPLED_QUERIES = 1000, SAMPLED_ROWS = 1000 };
+enum {
+    UNLOADED_BYTES = 16 << 20,
+    PRINTED_AT_ONCE = 32,
+    SAMPLED_QUERIES = 1000,
+    SAMPLED_ROWS = 1000
+};
 
 static void put_known(ann_value *report, const char *key, uint64_t count) {
     annb_value_put(report, key, count ? annb_value_integer((int64_t)count) : annb_value_null());
@@ -68,7 +73,7 @@ ann_value annb_audit_describe(const annb_dataset *dataset) {
 
 /* Equal for equal vectors, with -0 as 0. `wide` has room for a row of numbers. */
 static XXH128_hash_t fingerprint(const ann_vectors *vectors, uint64_t row, double *wide,
-                                 uint64_t *zero_count) {
+                                 int64_t *zero_count) {
     const uint8_t *bytes = ann_row(vectors, row);
     uint64_t count = annb_element_row_bytes(vectors, row);
     if (wide) {
@@ -84,15 +89,59 @@ static XXH128_hash_t fingerprint(const ann_vectors *vectors, uint64_t row, doubl
     return XXH3_128bits(bytes, count);
 }
 
-static uint64_t fingerprint_all(const annb_matrix *matrix, XXH128_hash_t *prints) {
+/* Open addressing. A cell of zeros is empty, which no fingerprint is likely ever to be. */
+typedef struct {
+    XXH128_hash_t *cells;
+    uint64_t size;
+} print_set;
+
+typedef struct {
+    int64_t zeros, repeats, among_others;
+} oddities;
+
+static XXH128_hash_t *home_of(print_set set, XXH128_hash_t print) {
+    return set.cells + ((print.low64 >> 32) * set.size >> 32);
+}
+
+static bool is_empty(const XXH128_hash_t *cell) {
+    return !cell->low64 && !cell->high64;
+}
+
+/* The cell that has the fingerprint, or else the empty one where it belongs. */
+static XXH128_hash_t *find_print(print_set set, XXH128_hash_t print) {
+    XXH128_hash_t *cell = home_of(set, print);
+    while (!is_empty(cell) && !XXH128_isEqual(*cell, print)) {
+        cell = cell + 1 < set.cells + set.size ? cell + 1 : set.cells;
+    }
+    return cell;
+}
+
+/* A few rows at a time, so that their cells are fetched together. */
+static void add_prints(const ann_vectors *vectors, uint64_t first, double *wide, print_set own,
+                       const print_set *others, oddities *found) {
+    XXH128_hash_t prints[PRINTED_AT_ONCE];
+    size_t count = MIN(PRINTED_AT_ONCE, vectors->count - first);
+    for (size_t i = 0; i < count; i++) {
+        prints[i] = fingerprint(vectors, first + i, wide, &found->zeros);
+        __builtin_prefetch(home_of(own, prints[i]));
+    }
+    for (size_t i = 0; i < count; i++) {
+        XXH128_hash_t *cell = find_print(own, prints[i]);
+        found->repeats += !is_empty(cell);
+        found->among_others += others && !is_empty(find_print(*others, prints[i]));
+        *cell = prints[i];
+    }
+}
+
+static oddities survey(const annb_matrix *matrix, print_set own, const print_set *others) {
     const ann_vectors *vectors = &matrix->vectors;
     g_autofree double *wide =
         vectors->element & ANNB_NUMBERS ? g_new(double, vectors->dimension) : NULL;
-    uint64_t zero_count = 0;
+    oddities found = {0};
     uint64_t start = annb_clock_now();
-    for (uint64_t row = 0, loaded = 0; row < vectors->count; row++) {
-        prints[row] = fingerprint(vectors, row, wide, &zero_count);
-        loaded += annb_element_row_bytes(vectors, row);
+    for (uint64_t row = 0, loaded = 0; row < vectors->count; row += PRINTED_AT_ONCE) {
+        add_prints(vectors, row, wide, own, others, &found);
+        loaded += PRINTED_AT_ONCE * annb_element_row_bytes(vectors, row);
         if (loaded >= UNLOADED_BYTES) {
             loaded = 0;
             annb_buffer_unload(&matrix->data);
@@ -100,35 +149,29 @@ static uint64_t fingerprint_all(const annb_matrix *matrix, XXH128_hash_t *prints
         }
     }
     annb_console_clear_status();
-    qsort(prints, vectors->count, sizeof *prints, XXH128_cmp);
-    return zero_count;
+    return found;
 }
 
-static int64_t count_repeats(const XXH128_hash_t *sorted, uint64_t count) {
-    int64_t repeats = 0;
-    for (uint64_t i = 1; i < count; i++) {
-        repeats += XXH128_isEqual(sorted[i], sorted[i - 1]);
-    }
-    return repeats;
+static uint64_t cells_for(uint64_t count) {
+    return count + count / 4 + 1;
 }
 
 static bool count_oddities(const annb_dataset *dataset, ann_value *report, GError **error) {
-    g_autofree XXH128_hash_t *rows =
-        g_try_new(XXH128_hash_t, dataset->row_count + dataset->query_count);
-    if (!rows) {
+    uint64_t row_cells = cells_for(dataset->row_count);
+    uint64_t query_cells = cells_for(dataset->query_count);
+    g_autofree XXH128_hash_t *cells = g_try_new0(XXH128_hash_t, row_cells + query_cells);
+    if (!cells) {
         return annb_fail(error, "no memory to compare %" PRIu64 " rows", dataset->row_count);
     }
-    XXH128_hash_t *queries = rows + dataset->row_count;
-    annb_put_integer(report, "zero_rows", (int64_t)fingerprint_all(&dataset->rows, rows));
-    annb_put_integer(report, "zero_queries", (int64_t)fingerprint_all(&dataset->queries, queries));
-    annb_put_integer(report, "duplicate_rows", count_repeats(rows, dataset->row_count));
-    annb_put_integer(report, "duplicate_queries", count_repeats(queries, dataset->query_count));
-    int64_t among_rows = 0;
-    for (uint64_t i = 0; i < dataset->query_count; i++) {
-        among_rows +=
-            bsearch(&queries[i], rows, dataset->row_count, sizeof *rows, XXH128_cmp) != NULL;
-    }
-    annb_put_integer(report, "queries_among_rows", among_rows);
+    print_set of_rows = {cells, row_cells};
+    oddities rows = survey(&dataset->rows, of_rows, NULL);
+    oddities queries =
+        survey(&dataset->queries, (print_set){cells + row_cells, query_cells}, &of_rows);
+    annb_put_integer(report, "zero_rows", rows.zeros);
+    annb_put_integer(report, "zero_queries", queries.zeros);
+    annb_put_integer(report, "duplicate_rows", rows.repeats);
+    annb_put_integer(report, "duplicate_queries", queries.repeats);
+    annb_put_integer(report, "queries_among_rows", queries.among_others);
     return true;
 }
 

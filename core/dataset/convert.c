@@ -4,7 +4,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/clock.h"
+#include "base/console.h"
 #include "dataset/element.h"
+
+enum { ROWS_A_REPORT = 1 << 14 };
 
 uint32_t annb_convert_choose(uint32_t element, uint32_t metric, uint32_t accepted) {
     if (accepted & element) {
@@ -48,6 +52,12 @@ static bool seal(annb_matrix *matrix, GError **error) {
     return false;
 }
 
+static void show_progress(uint64_t row, uint64_t count, uint64_t start) {
+    if ((row + 1) % ROWS_A_REPORT == 0) {
+        annb_console_progress("Copying vectors", row, count, start);
+    }
+}
+
 /* For whole numbers of at most eleven bits. */
 static uint16_t whole_to_half(double number) {
     union {
@@ -74,7 +84,9 @@ static bool narrow(const double *wide, uint32_t count, uint32_t element, void *r
 static bool convert_numbers(const ann_vectors *from, annb_matrix *to, GError **error) {
     g_autofree double *wide = g_new(double, from->dimension);
     uint32_t element = to->vectors.element;
+    uint64_t start = annb_clock_now();
     for (uint64_t row = 0; row < from->count; row++) {
+        show_progress(row, from->count, start);
         annb_element_widen(from->element, ann_row(from, row), from->dimension, wide);
         if (!narrow(wide, from->dimension, element, (void *)ann_row(&to->vectors, row))) {
             annb_matrix_clear(to);
@@ -97,7 +109,9 @@ static void bits_to_sets(const ann_vectors *from, annb_matrix *to) {
     uint32_t *items = to->data.data;
     uint64_t *offsets = to->offsets.data;
     uint64_t count = 0;
+    uint64_t start = annb_clock_now();
     for (uint64_t row = 0; row < from->count; row++) {
+        show_progress(row, from->count, start);
         for (uint32_t i = 0; i < from->dimension; i++) {
             if (annb_element_bit(ann_row(from, row), i)) {
                 items[count++] = i;
@@ -127,7 +141,9 @@ static bool copy_rows(const ann_vectors *from, const int64_t *positions, uint64_
         return false;
     }
     uint64_t at = 0;
+    uint64_t start = annb_clock_now();
     for (uint64_t i = 0; i < count; i++) {
+        show_progress(i, count, start);
         uint64_t row = positions ? (uint64_t)positions[i] : i;
         memcpy((char *)to->data.data + at, ann_row(from, row), annb_element_row_bytes(from, row));
         at += annb_element_row_bytes(from, row);

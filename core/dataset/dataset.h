@@ -20,11 +20,13 @@ typedef struct {
     uint64_t queries;
 } annb_dataset_request;
 
-/* Exact search, which lies in a plugin and so above this module. `search` writes k positions in
- * `rows` for each query, nearest first, padded with ANN_NO_ID. */
+/* Exact search, which lies in a plugin and so above this module. `open` makes an index of the rows.
+ * `search` gives k positions in them for each query, nearest first and padded with ANN_NO_ID, which
+ * last until the next call on that index. Both give NULL with an error. */
 typedef struct {
-    bool (*search)(void *context, uint32_t metric, const annb_matrix *rows,
-                   const annb_matrix *queries, uint32_t k, ann_id *positions, GError **error);
+    void *(*open)(void *context, uint32_t metric, const annb_matrix *rows, GError **error);
+    const ann_id *(*search)(void *index, const annb_matrix *queries, uint32_t k, GError **error);
+    void (*close)(void *index);
     void *context;
     uint64_t memory_limit; /* Blocks of rows and queries are sized to stay well below it */
 } annb_searcher;

@@ -13,13 +13,13 @@
 /* A block of rows may be resident in the host, as a filtered copy, in the worker, and again in
  * the plugin's own forms; then come the queries and their answers. */
 enum { ROW_SHARE = 8, QUERY_SHARE = 16, ROW_OVERHEAD_BYTES = 64 };
-enum { FEWEST_SAMPLES = 4, MOST_SAMPLES = 32, SCAN_ROWS = 128 };
+enum { FEWEST_SAMPLES = 4, MOST_SAMPLES = 32, SCAN_ROWS = 128, QUERIES_A_REPORT = 256 };
 
-/* In products of two numbers. The first is some seconds of the searcher's work, so that progress
- * can be shown; the second a fraction of a second of the plain scan's. */
-static const double CALL_WORK = 2e12;
+/* In products of two numbers: a fraction of a second of the plain scan's work. */
 static const double SAMPLE_WORK = 1e9;
-enum { FEWEST_QUERIES_A_CALL = 4096 };
+/* Batches of queries double until one takes this long, so that progress shows between them. */
+static const double BATCH_SECONDS = 0.5;
+enum { FIRST_BATCH = 512, MOST_BATCH_BYTES = 64 << 20 };
 
 typedef struct {
     double distance;
@@ -33,6 +33,7 @@ typedef struct {
     uint64_t query_count;
     uint64_t sample_step; /* Every so many queries, one is checked by a plain scan */
     uint32_t filled;      /* Places of each query's truth that earlier blocks have filled */
+    uint64_t batch_size;
     uint64_t start;
 } search;
 
@@ -42,13 +43,14 @@ typedef struct {
     annb_matrix rows;
     int64_t *origins; /* With a filter: each one's position in the dataset */
     uint32_t depth;
+    void *index; /* The searcher's */
 } row_block;
 
 /* Some of the search's queries, from the `first` on, and the searcher's answers. */
 typedef struct {
     uint64_t first;
     annb_matrix queries;
-    ann_id *answers;
+    const ann_id *answers;
     double *distances;
 } query_block;
 
@@ -68,17 +70,16 @@ static uint64_t fitting(uint64_t memory_limit, uint64_t share, uint64_t bytes_ea
     return MAX(1, (memory_limit ? memory_limit : UINT64_MAX) / share / bytes_each);
 }
 
-uint64_t annb_nearest_block_rows(const annb_matrix *rows, uint64_t memory_limit) {
+/* How many of the rows to hold in memory at once. A limit of 0 is none. */
+static uint64_t rows_a_block(const annb_matrix *rows, uint64_t memory_limit) {
     uint64_t bytes = mean_row_bytes(&rows->vectors) + ROW_OVERHEAD_BYTES;
     return MIN(rows->vectors.count, fitting(memory_limit, ROW_SHARE, bytes));
 }
 
-static uint64_t block_queries(const search *job, const row_block *block) {
-    const ann_vectors *rows = &block->rows.vectors;
-    uint64_t bytes = 2 * mean_row_bytes(rows) + 2 * sizeof(neighbor) * block->depth;
-    double by_work = CALL_WORK / ((double)rows->count * row_work(rows));
+static uint64_t largest_batch(const search *job, const row_block *block) {
+    uint64_t bytes = 2 * mean_row_bytes(&block->rows.vectors) + sizeof(ann_id) * block->depth;
     return MIN(fitting(job->task->searcher->memory_limit, QUERY_SHARE, bytes),
-               MAX((uint64_t)by_work, FEWEST_QUERIES_A_CALL));
+               fitting(MOST_BATCH_BYTES, 1, bytes));
 }
 
 static bool precedes(neighbor one, neighbor other) {
@@ -214,14 +215,10 @@ static bool search_queries(const search *job, const row_block *block, uint64_t f
                                     error)) {
         return false;
     }
-    g_autofree ann_id *answers = g_try_new0(ann_id, count * block->depth);
     g_autofree double *distances = g_new(double, block->depth);
     g_autofree neighbor *found = g_new0(neighbor, block->depth);
-    if (!answers) {
-        return annb_fail(error, "no memory for the answers of %" PRIu64 " queries", count);
-    }
-    bool fine = searcher->search(searcher->context, dataset->metric, &block->rows, &queries,
-                                 block->depth, answers, error);
+    const ann_id *answers = searcher->search(block->index, &queries, block->depth, error);
+    bool fine = answers != NULL;
     query_block batch = {first, queries, answers, distances};
     for (uint64_t query = 0; fine && query < count; query++) {
         fine = take_answer(job, block, &batch, query, found, error);
@@ -230,19 +227,36 @@ static bool search_queries(const search *job, const row_block *block, uint64_t f
     return fine;
 }
 
-static bool search_block(search *job, const row_block *block, GError **error) {
-    uint64_t step = block_queries(job, block);
-    uint64_t total = job->task->dataset->row_count * job->query_count;
-    for (uint64_t first = 0; first < job->query_count; first += step) {
-        annb_console_progress("Searching for the true neighbours",
-                              block->first * job->query_count + block->span * first, total,
-                              job->start);
-        if (!search_queries(job, block, first, MIN(step, job->query_count - first), error)) {
+static void show_progress(const search *job, uint64_t rows_done, uint64_t span, uint64_t queries) {
+    annb_console_progress("Searching for the true neighbours",
+                          rows_done * job->query_count + span * queries,
+                          job->task->dataset->row_count * job->query_count, job->start);
+}
+
+static bool search_batches(search *job, const row_block *block, GError **error) {
+    for (uint64_t first = 0, count = 0; first < job->query_count; first += count) {
+        show_progress(job, block->first, block->span, first);
+        count = MIN(MIN(job->batch_size, largest_batch(job, block)), job->query_count - first);
+        uint64_t start = annb_clock_now();
+        if (!search_queries(job, block, first, count, error)) {
             return false;
+        }
+        if (count == job->batch_size && annb_clock_since(start) < BATCH_SECONDS) {
+            job->batch_size *= 2;
         }
     }
     job->filled = MIN(job->filled + block->depth, job->truth->depth);
     return true;
+}
+
+static bool search_block(search *job, row_block *block, GError **error) {
+    const annb_searcher *searcher = job->task->searcher;
+    show_progress(job, block->first, block->span, 0);
+    block->index =
+        searcher->open(searcher->context, job->task->dataset->metric, &block->rows, error);
+    bool fine = block->index && search_batches(job, block, error);
+    g_clear_pointer(&block->index, searcher->close);
+    return fine;
 }
 
 static bool search_span(search *job, uint64_t first, uint64_t span, GError **error) {
@@ -261,7 +275,7 @@ static bool search_span(search *job, uint64_t first, uint64_t span, GError **err
     if (count == 0 || (filter && !annb_convert_gather(all, origins, count, &rows, error))) {
         return count == 0;
     }
-    row_block block = {first, span, rows, origins, (uint32_t)MIN(job->truth->depth, count)};
+    row_block block = {first, span, rows, origins, (uint32_t)MIN(job->truth->depth, count), NULL};
     return search_block(job, &block, error);
 }
 
@@ -277,8 +291,9 @@ bool annb_nearest_search(const annb_nearest_task *task, const int64_t *queries, 
     const annb_dataset *dataset = task->dataset;
     double affordable = SAMPLE_WORK / (double)dataset->row_count / row_work(&dataset->rows.vectors);
     uint64_t samples = (uint64_t)CLAMP(affordable, FEWEST_SAMPLES, MOST_SAMPLES);
-    search job = {task, truth, queries, count, MAX(1, count / samples), 0, annb_clock_now()};
-    uint64_t step = annb_nearest_block_rows(&dataset->rows, task->searcher->memory_limit);
+    search job = {task, truth,       queries,         count, MAX(1, count / samples),
+                  0,    FIRST_BATCH, annb_clock_now()};
+    uint64_t step = rows_a_block(&dataset->rows, task->searcher->memory_limit);
     bool fine = true;
     for (uint64_t first = 0; fine && first < dataset->row_count; first += step) {
         fine = search_span(&job, first, MIN(step, dataset->row_count - first), error);
@@ -288,11 +303,16 @@ bool annb_nearest_search(const annb_nearest_task *task, const int64_t *queries, 
     return fine;
 }
 
-static void measure_span(const annb_dataset *dataset, uint64_t first, uint64_t span,
+static void measure_span(const annb_dataset *dataset, uint64_t first, uint64_t span, uint64_t start,
                          annb_truth *truth) {
     g_autofree int64_t *within = g_new(int64_t, truth->depth);
     g_autofree double *distances = g_new(double, truth->depth);
     for (uint64_t query = 0; query < truth->query_count; query++) {
+        if (query % QUERIES_A_REPORT == 0) {
+            annb_console_progress("Measuring the given neighbours",
+                                  first * truth->query_count + span * query,
+                                  dataset->row_count * truth->query_count, start);
+        }
         const int32_t *positions = truth->positions + query * truth->depth;
         for (uint32_t i = 0; i < truth->depth; i++) {
             within[i] = (uint64_t)positions[i] - first < span ? positions[i] : ANN_NO_ID;
@@ -308,11 +328,10 @@ static void measure_span(const annb_dataset *dataset, uint64_t first, uint64_t s
 }
 
 void annb_nearest_measure(const annb_dataset *dataset, uint64_t memory_limit, annb_truth *truth) {
-    uint64_t step = annb_nearest_block_rows(&dataset->rows, memory_limit);
+    uint64_t step = rows_a_block(&dataset->rows, memory_limit);
     uint64_t start = annb_clock_now();
     for (uint64_t first = 0; first < dataset->row_count; first += step) {
-        annb_console_progress("Measuring the given neighbours", first, dataset->row_count, start);
-        measure_span(dataset, first, step, truth);
+        measure_span(dataset, first, MIN(step, dataset->row_count - first), start, truth);
         release_rows(dataset, step);
     }
     annb_console_clear_status();

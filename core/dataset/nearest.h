@@ -21,7 +21,4 @@ void annb_nearest_measure(const annb_dataset *dataset, uint64_t memory_limit, an
 /* Orders one query's truth by distance and then by position. */
 void annb_nearest_sort(annb_truth *truth, uint64_t query);
 
-/* How many of the rows to hold in memory at once. A limit of 0 is none. */
-uint64_t annb_nearest_block_rows(const annb_matrix *rows, uint64_t memory_limit);
-
 #endif

@@ -34,8 +34,11 @@ annb_truth *annb_truth_new(uint64_t query_count, uint32_t depth, GError **error)
 }
 
 void annb_truth_free(annb_truth *truth) {
-    g_free(truth->positions);
-    g_free(truth->distances);
+    if (!truth->entry.owned) {
+        g_free(truth->positions);
+        g_free(truth->distances);
+    }
+    annb_buffer_clear(&truth->entry);
     g_free(truth->shipped_fault);
     g_free(truth);
 }
@@ -66,6 +69,8 @@ static void cut_depth(annb_truth *truth, uint32_t depth) {
                 depth * sizeof *truth->distances);
     }
     truth->depth = depth;
+    truth->positions = g_renew(int32_t, truth->positions, truth->query_count * depth);
+    truth->distances = g_renew(double, truth->distances, truth->query_count *depth);
 }
 
 /* Searches the next queries of the order, and compares them until the first fault. */
@@ -157,6 +162,12 @@ annb_truth *annb_truth_get_within(const annb_dataset *dataset, uint32_t depth,
         return NULL;
     }
     annb_truth_cache_put(dataset, name, truth);
+    /* The cache's copy can be paged out, which matters where several filters each have a truth. */
+    annb_truth *stored =
+        needed == truth->depth ? annb_truth_cache_get(dataset, name, needed, isinf(seconds)) : NULL;
+    if (stored) {
+        return stored;
+    }
     cut_depth(truth, needed);
     return g_steal_pointer(&truth);
 }

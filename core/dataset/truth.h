@@ -21,6 +21,7 @@ typedef struct {
     /* The first is less than `query_count` where the file's truth was taken for the rest. */
     uint64_t searched_count;
     uint32_t shipped_depth; /* How much of the file's truth was compared; 0 if none */
+    annb_buffer entry;      /* Of the cache, where the arrays lie in it and are read-only */
 } annb_truth;
 
 /* `filter` may be NULL. At least one row must pass it. */

@@ -31,25 +31,37 @@ void annb_truth_cache_put(const annb_dataset *dataset, const char *eligible,
     annb_cache_put(path, pieces, G_N_ELEMENTS(pieces));
 }
 
-static annb_truth *unpack(const entry_header *header, uint64_t query_count, uint32_t depth) {
-    annb_truth *truth = annb_truth_new(query_count, depth, NULL);
+static annb_truth *copy_shallower(const annb_truth *deep, uint32_t depth) {
+    annb_truth *truth = annb_truth_new(deep->query_count, depth, NULL);
+    for (uint64_t query = 0; truth && query < deep->query_count; query++) {
+        memcpy(truth->distances + query * depth, deep->distances + query * deep->depth,
+               depth * sizeof *deep->distances);
+        memcpy(truth->positions + query * depth, deep->positions + query * deep->depth,
+               depth * sizeof *deep->positions);
+    }
+    return truth;
+}
+
+/* At the entry's own depth the truth takes the entry, and needs no memory of its own. */
+static annb_truth *unpack(annb_buffer *entry, uint64_t query_count, uint32_t depth) {
+    entry_header *header = entry->data;
+    uint64_t count = header->query_count * header->depth;
+    annb_truth stored = {header->depth, query_count, .distances = (double *)(header + 1)};
+    stored.positions = (int32_t *)(stored.distances + count);
+    annb_truth *truth =
+        depth == stored.depth ? g_memdup2(&stored, sizeof stored) : copy_shallower(&stored, depth);
     if (!truth) {
         return NULL;
     }
-    uint64_t count = header->query_count * header->depth;
-    const double *distances = (const double *)(header + 1);
-    const int32_t *positions = (const int32_t *)(distances + count);
-    for (uint64_t query = 0; query < query_count; query++) {
-        memcpy(truth->distances + query * depth, distances + query * header->depth,
-               depth * sizeof *distances);
-        memcpy(truth->positions + query * depth, positions + query * header->depth,
-               depth * sizeof *positions);
-    }
     if (header->fault_bytes) {
-        truth->shipped_fault = g_strndup((const char *)(positions + count), header->fault_bytes);
+        truth->shipped_fault = g_strndup((char *)(stored.positions + count), header->fault_bytes);
     }
     truth->searched_count = MIN(header->searched_count, query_count);
     truth->shipped_depth = header->shipped_depth;
+    if (depth == stored.depth) {
+        truth->entry = *entry;
+        *entry = (annb_buffer){0};
+    }
     return truth;
 }
 
@@ -66,7 +78,7 @@ annb_truth *annb_truth_cache_get(const annb_dataset *dataset, const char *eligib
         const entry_header *header = entry.data;
         bool searched = header->searched_count == header->query_count;
         if (header->depth >= depth && (searched || (i == 0 && !searched_only))) {
-            return unpack(header, dataset->query_count, depth);
+            return unpack(&entry, dataset->query_count, depth);
         }
     }
     return NULL;

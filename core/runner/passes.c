@@ -120,6 +120,7 @@ bool annb_measure_passes(annb_session *session, annb_corpus corpus, uint64_t run
         }
     }
     double helper_seconds = annb_validity_since(session, &mark, "queries", record);
+    annb_pass_output_clear(&other.output);
     double own_seconds = ann_real(&best.reply, "cpu_seconds") * (double)runs;
     annb_percentile_sort(seconds, runs);
     annb_validity_check_passes(seconds, runs, record);

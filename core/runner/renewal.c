@@ -26,18 +26,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(step, clear_step)
 
 /* The seed is fixed, so every plugin loses the same rows in the same order. */
 static bool shuffle(annb_renewal *renewal, uint64_t rows, GError **error) {
-    if (!annb_commands_ids(&renewal->order, 0, rows, error) ||
+    if (!annb_commands_buffer(&renewal->order, rows * sizeof(int64_t), error) ||
         !annb_commands_buffer(&renewal->turns, rows * sizeof(uint32_t), error)) {
         return false;
     }
-    int64_t *order = renewal->order.data;
-    uint64_t random = 1;
+    const int64_t *order = annb_random_order(1, renewal->order.data, rows);
     for (uint64_t turn = 0; turn < rows; turn++) {
-        uint64_t chosen = turn + annb_random_below(&random, rows - turn);
-        int64_t row = order[chosen];
-        order[chosen] = order[turn];
-        order[turn] = row;
-        ((uint32_t *)renewal->turns.data)[row] = (uint32_t)turn;
+        ((uint32_t *)renewal->turns.data)[order[turn]] = (uint32_t)turn;
     }
     annb_buffer_seal(&renewal->order);
     annb_buffer_seal(&renewal->turns);

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "dataset/distance.h"
+#include "base/clock.h"
+#include "base/console.h"
+#include "dataset/lookup.h"
 #include "metrics/recall.h"
 
 typedef enum { INVALID, REPEATED, FILTERED_OUT, DELETED, FAULT_COUNT } fault;
@@ -19,13 +21,16 @@ static const struct {
 };
 
 static const double POOR_RECALL = 0.5;
+enum { IDS_A_REPORT = 1 << 20 };
 
 struct annb_scorer {
     const annb_dataset *dataset;
     const annb_truth *truth;
     annb_corpus corpus;
     annb_record *record;
+    annb_lookup *lookup;
     uint32_t k;
+    uint64_t expected_answers, start;
     int32_t *neighbors;
     float *distances, *recalls;
 
@@ -49,7 +54,9 @@ annb_scorer *annb_scorer_new(const annb_bench *bench, annb_corpus corpus, uint64
                         .truth = corpus.filter ? corpus.filter->truth : bench->truth,
                         .corpus = corpus,
                         .record = record,
-                        .k = k};
+                        .k = k,
+                        .expected_answers = answers,
+                        .start = annb_clock_now()};
     if (!(self.neighbors =
               annb_record_add_array(record, "neighbors", ANNB_ARRAY_INT32, answers, k, error)) ||
         !(self.distances =
@@ -58,6 +65,7 @@ annb_scorer *annb_scorer_new(const annb_bench *bench, annb_corpus corpus, uint64
               annb_record_add_array(record, "recalls", ANNB_ARRAY_FLOAT32, answers, 0, error))) {
         return NULL;
     }
+    self.lookup = annb_lookup_new(self.dataset, self.truth, k);
     self.rows = g_new(int64_t, k);
     self.found = g_new(double, k);
     self.live_truth = g_new(double, k);
@@ -111,9 +119,7 @@ static uint32_t measure_answer(annb_scorer *self, uint64_t query, const ann_id *
     for (uint32_t i = 0; i < length; i++) {
         self->seen[MAX(self->rows[i], 0) / 64] = 0;
     }
-    const annb_dataset *dataset = self->dataset;
-    annb_distance_to_rows(dataset->metric, &dataset->queries.vectors, query, &dataset->rows.vectors,
-                          self->rows, self->k, self->found);
+    annb_lookup_distances(self->lookup, query, self->rows, self->found);
     return returned;
 }
 
@@ -130,6 +136,9 @@ static void add_other_metrics(annb_scorer *self, const double *truth, uint32_t w
 /* `truth` has the `wanted` smallest distances. With none, the answer is kept but not scored. */
 static void add(annb_scorer *self, uint64_t query, const ann_id *ids, uint64_t gone,
                 const double *truth, uint32_t wanted) {
+    if ((self->answers + 1) * self->k % IDS_A_REPORT < self->k) {
+        annb_console_progress("Scoring", self->answers, self->expected_answers, self->start);
+    }
     uint32_t returned = measure_answer(self, query, ids, gone);
     float *stored = self->distances + self->answers * self->k;
     for (uint32_t i = 0; i < self->k; i++) {
@@ -177,6 +186,14 @@ void annb_scorer_add_during_writes(annb_scorer *scorer, const annb_sample *sampl
     add(scorer, sample->query, sample->ids, sample->gone, scorer->live_truth, known ? live : 0);
 }
 
+/* Inner products are no lengths: their ratio falls as answers get worse. */
+static double relative_distance(const annb_scorer *self) {
+    if (self->dataset->metric == ANN_IP) {
+        return NAN;
+    }
+    return self->found_sum == self->true_sum ? 1 : self->found_sum / self->true_sum;
+}
+
 static void put_figures(const annb_scorer *self) {
     annb_record *record = self->record;
     double count = (double)self->scored;
@@ -190,8 +207,7 @@ static void put_figures(const annb_scorer *self) {
         annb_record_put_figure(record, annb_lenient_recalls[i].field,
                                self->lenient_sums[i] / count);
     }
-    annb_record_put_figure(
-        record, "rel", self->found_sum == self->true_sum ? 1 : self->found_sum / self->true_sum);
+    annb_record_put_figure(record, "rel", relative_distance(self));
     annb_record_put_figure(record, "candidates", (double)self->returned / count);
     annb_record_put_figure(record, "poor_share", (double)self->poor_answers / count);
     annb_put_integer(&record->fields, "scored_queries", (int64_t)self->scored);
@@ -226,6 +242,7 @@ static void put_flags(const annb_scorer *self) {
 void annb_scorer_finish(annb_scorer *scorer) {
     put_figures(scorer);
     put_flags(scorer);
+    annb_lookup_free(scorer->lookup);
     g_free(scorer->rows);
     g_free(scorer->found);
     g_free(scorer->live_truth);

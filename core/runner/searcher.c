@@ -1,4 +1,4 @@
-/* Builds an exact index of some rows in a worker, and sends it one batch. */
+/* Builds an exact index of some rows in a worker, and sends it batches of queries. */
 #include "runner/searcher.h"
 
 #include <math.h>
@@ -8,53 +8,78 @@
 #include "system/machine.h"
 
 typedef struct {
-    uint32_t metric, k;
-    const annb_matrix *rows, *queries;
-    uint64_t memory_limit;
-} search;
+    annb_cores cores;
+    annb_remote *remote;
+    annb_pass_output output;
+} exact_index;
 
-static bool run_worker(const search *wanted, annb_plugin *plugin, const annb_pass_output *output,
-                       GError **error) {
-    const annb_cores all = annb_budget_all_cores();
-    const annb_cores *cores = &all;
-    annb_auto_buffer ids = {0};
-    g_autoptr(annb_remote) remote = NULL;
-    if (!annb_commands_ids(&ids, 0, wanted->rows->vectors.count, error) ||
-        !(remote = annb_remote_start(wanted->memory_limit, INFINITY, error))) {
-        return false;
-    }
-    annb_auto_message build =
-        annb_commands_build(plugin, wanted->metric, &(ann_value){.type = ANN_MAP}, wanted->rows,
-                            &ids, all.worker.count, wanted->memory_limit);
-    annb_auto_message pass = annb_commands_pass(wanted->queries, wanted->k, true, output);
-    return annb_plugin_load(plugin, remote, cores, NULL, error) &&
-           annb_remote_call(remote, &build, cores, NULL, error) &&
-           annb_remote_call(remote, &pass, cores, NULL, error);
+static void close_index(void *index) {
+    exact_index *self = index;
+    g_clear_pointer(&self->remote, annb_remote_free);
+    annb_pass_output_clear(&self->output);
+    g_free(self);
 }
 
-static bool search_exactly(void *memory_limit, uint32_t metric, const annb_matrix *rows,
-                           const annb_matrix *queries, uint32_t k, ann_id *positions,
-                           GError **error) {
+static void pass_on(const GError *problem, GError **error) {
+    bool of_point = problem->domain == annb_status_domain();
+    annb_error_set(error, of_point ? ANNB_FAILURE : problem->code, "exact search failed: %s",
+                   problem->message);
+}
+
+static bool build(exact_index *self, uint32_t metric, const annb_matrix *rows,
+                  uint64_t memory_limit, GError **error) {
     /* By its own path, so that no plugin of the user's can stand in for it. */
     g_autofree char *path = annb_machine_own_path("plugins/libexact.so");
-    search wanted = {metric, k, rows, queries, GPOINTER_TO_SIZE(memory_limit)};
-    annb_auto_pass_output output = {0};
-    g_autoptr(GError) problem = NULL;
-    g_autoptr(annb_plugin) plugin = annb_plugin_describe(path, NULL, NULL, &problem);
-    if (!plugin || !annb_pass_output_create(&output, queries->vectors.count, k, &problem) ||
-        !run_worker(&wanted, plugin, &output, &problem)) {
-        bool of_point = problem->domain == annb_status_domain();
-        annb_error_set(error, of_point ? ANNB_FAILURE : problem->code, "exact search failed: %s",
-                       problem->message);
+    g_autoptr(annb_plugin) plugin = annb_plugin_describe(path, NULL, NULL, error);
+    annb_auto_buffer ids = {0};
+    if (!plugin || !annb_commands_ids(&ids, 0, rows->vectors.count, error) ||
+        !(self->remote = annb_remote_start(memory_limit, INFINITY, error))) {
         return false;
     }
-    memcpy(positions, output.answers.data, output.answers.bytes);
-    return true;
+    annb_auto_message command =
+        annb_commands_build(plugin, metric, &(ann_value){.type = ANN_MAP}, rows, &ids,
+                            self->cores.worker.count, memory_limit);
+    return annb_plugin_load(plugin, self->remote, &self->cores, NULL, error) &&
+           annb_remote_call(self->remote, &command, &self->cores, NULL, error);
+}
+
+static void *open_index(void *memory_limit, uint32_t metric, const annb_matrix *rows,
+                        GError **error) {
+    exact_index *self = g_new(exact_index, 1);
+    *self = (exact_index){.cores = annb_budget_all_cores()};
+    g_autoptr(GError) problem = NULL;
+    if (!build(self, metric, rows, GPOINTER_TO_SIZE(memory_limit), &problem)) {
+        pass_on(problem, error);
+        g_clear_pointer(&self, close_index);
+    }
+    return self;
+}
+
+static bool make_room(annb_pass_output *output, uint64_t queries, uint32_t k, GError **error) {
+    if (output->answers.bytes >= queries * k * sizeof(ann_id) &&
+        output->times.bytes >= queries * sizeof(annb_timing)) {
+        return true;
+    }
+    annb_pass_output_clear(output);
+    return annb_pass_output_create(output, queries, k, error);
+}
+
+static const ann_id *search(void *index, const annb_matrix *queries, uint32_t k, GError **error) {
+    exact_index *self = index;
+    g_autoptr(GError) problem = NULL;
+    if (make_room(&self->output, queries->vectors.count, k, &problem)) {
+        annb_auto_message pass = annb_commands_pass(queries, k, true, &self->output);
+        if (annb_remote_call(self->remote, &pass, &self->cores, NULL, &problem)) {
+            return self->output.answers.data;
+        }
+    }
+    pass_on(problem, error);
+    return NULL;
 }
 
 annb_searcher annb_searcher_exact(uint64_t memory_limit) {
     /* A limit that is meant to catch a plugin must leave truth room to work in. */
     uint64_t least = 256 << 20;
     uint64_t limit = memory_limit ? MAX(memory_limit, least) : annb_budget_default_memory();
-    return (annb_searcher){search_exactly, GSIZE_TO_POINTER(limit), limit};
+    return (annb_searcher){open_index, search, close_index, GSIZE_TO_POINTER(limit), limit};
 }

@@ -4,7 +4,7 @@
 
 #include "dataset/dataset.h"
 
-/* Each search runs in a worker of its own, on all cores. A limit of 0 is the default one. */
+/* Each index lives in a worker of its own, on all cores. A limit of 0 is the default one. */
 annb_searcher annb_searcher_exact(uint64_t memory_limit);
 
 #endif

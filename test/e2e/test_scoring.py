@@ -46,6 +46,14 @@ def test_inner_products_tie(score, answer, recall):
     assert score([9, 8, 8, 1], answer, 2, query=1, metric="ip")["recall"] == recall
 
 
+def test_inner_products_have_no_relative_error_and_lenience_widens(score):
+    rows = [1000, 995, 950, 1]
+    records = [score(rows, str(row), 1, query=1, metric="ip") for row in range(4)]
+    assert [record["epsilon"] for record in records] == [1, 1, 0, 0]
+    assert [record["largeepsilon"] for record in records] == [1, 1, 1, 0]
+    assert all(record["rel"] is None for record in records)
+
+
 def test_small_distances_are_not_forgiven(score):
     record = score([0.0001, 0.0009], "1", 1)
     assert (record["recall"], record["recall_annb"]) == (0, 1)

@@ -138,17 +138,36 @@ static int64_t *rank_rows(uint32_t metric, const ann_vectors *queries, uint64_t 
     return order;
 }
 
-static bool scan(void *context, uint32_t metric, const annb_matrix *rows,
-                 const annb_matrix *queries, uint32_t k, ann_id *positions, GError **error) {
+typedef struct {
+    scan_log *log;
+    uint32_t metric;
+    const annb_matrix *rows;
+    ann_id *positions;
+} scanner;
+
+static void *open_scanner(void *context, uint32_t metric, const annb_matrix *rows, GError **error) {
     scan_log *log = context;
     log->calls++;
-    log->queries += queries->vectors.count;
     log->most_rows = MAX(log->most_rows, rows->vectors.count);
+    return g_memdup2(&(scanner){log, metric, rows, NULL}, sizeof(scanner));
+}
+
+static void close_scanner(void *index) {
+    g_free(((scanner *)index)->positions);
+    g_free(index);
+}
+
+static const ann_id *scan(void *index, const annb_matrix *queries, uint32_t k, GError **error) {
+    scanner *self = index;
+    scan_log *log = self->log;
+    const annb_matrix *rows = self->rows;
+    log->queries += queries->vectors.count;
+    self->positions = g_renew(ann_id, self->positions, queries->vectors.count * k);
     g_autofree double *distances = g_new(double, rows->vectors.count);
     for (uint64_t query = 0; query < queries->vectors.count; query++) {
         g_autofree int64_t *order =
-            rank_rows(metric, &queries->vectors, query, &rows->vectors, distances);
-        ann_id *answer = positions + query * k;
+            rank_rows(self->metric, &queries->vectors, query, &rows->vectors, distances);
+        ann_id *answer = self->positions + query * k;
         /* Farthest first, since nothing may rest on the searcher's order. */
         for (uint32_t i = 0; i < k; i++) {
             answer[k - 1 - i] = order[i + (log->fault == SCAN_SKIPS_NEAREST)];
@@ -157,11 +176,11 @@ static bool scan(void *context, uint32_t metric, const annb_matrix *rows,
                     : log->fault == SCAN_STOPS_SHORT ? ANN_NO_ID
                                                      : answer[0];
     }
-    return true;
+    return self->positions;
 }
 
 annb_searcher fixture_searcher(scan_log *log, uint64_t memory_limit) {
-    return (annb_searcher){scan, log, memory_limit};
+    return (annb_searcher){open_scanner, scan, close_scanner, log, memory_limit};
 }
 
 void fixture_check_truth(const annb_dataset *dataset, const annb_row_filter *filter,

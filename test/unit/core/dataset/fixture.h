@@ -26,7 +26,8 @@ typedef enum { SCAN_RIGHT, SCAN_SKIPS_NEAREST, SCAN_REPEATS, SCAN_STOPS_SHORT } 
 
 typedef struct {
     scan_fault fault;
-    uint64_t calls, queries, most_rows;
+    uint64_t calls; /* Of `open` */
+    uint64_t queries, most_rows;
 } scan_log;
 
 annb_searcher fixture_searcher(scan_log *log, uint64_t memory_limit);

@@ -1,6 +1,10 @@
 /* Truth in blocks, under filters, from the cache and from files that may be wrong. */
 #include <math.h>
 
+#include "base/random.h"
+#include "dataset/column.h"
+#include "dataset/distance.h"
+#include "dataset/lookup.h"
 #include "fixture.h"
 
 enum { ROWS = 500, QUERIES = 60, DIMENSION = 24, DEPTH = 20, SMALL_MEMORY = 64 << 10 };
@@ -173,8 +177,59 @@ START_TEST(without_time_the_rest_is_taken_only_from_a_file_that_proved_right) {
     ck_assert_uint_eq(full->searched_count, QUERIES);
 }
 
+START_TEST(one_index_serves_all_batches_of_queries) {
+    annb_auto_matrix rows = fixture_vectors(ANN_F32, 30, 4, 1);
+    annb_auto_matrix queries = fixture_vectors(ANN_F32, 4000, 4, 2);
+    fixture_write(PATH, ANN_EUCLIDEAN, &rows, &queries);
+    ck_assert_uint_eq(calls_for(0, 0, 30, NULL), 1);
+    ck_assert_uint_eq(searches.queries, 4000);
+}
+
+/* With a truth that is shallower than the answer, as deep, and deeper. */
+START_TEST(looking_distances_up_equals_measuring_them) {
+    write_set(ANN_ANGULAR, ANN_F32);
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, 0, 0);
+    g_autoptr(annb_truth) truth = right_truth(dataset, (uint32_t[]){3, DEPTH, 100}[_i], NULL, 0);
+    g_autoptr(annb_lookup) lookup = annb_lookup_new(dataset, truth, DEPTH);
+    uint64_t random = 1;
+    for (uint64_t query = 0; query < QUERIES; query++) {
+        int64_t positions[DEPTH];
+        for (size_t i = 0; i < DEPTH; i++) {
+            uint64_t place = query * truth->depth + annb_random_below(&random, truth->depth);
+            int64_t choices[] = {truth->positions[place], (int64_t)annb_random_below(&random, ROWS),
+                                 -1};
+            positions[i] = choices[annb_random_below(&random, query % 3 + 1)];
+        }
+        double found[DEPTH], measured[DEPTH];
+        annb_lookup_distances(lookup, query, positions, found);
+        annb_distance_to_rows(ANN_ANGULAR, &dataset->queries.vectors, query, &dataset->rows.vectors,
+                              positions, DEPTH, measured);
+        ck_assert_mem_eq(found, measured, sizeof found);
+    }
+}
+
+static uint64_t calls_for_clusters(uint64_t rows, int64_t *values) {
+    g_autoptr(annb_dataset) dataset = fixture_open(PATH, rows, 0);
+    scan_log log = {0};
+    annb_searcher searcher = fixture_searcher(&log, 0);
+    ck_assert(annb_column_of_clusters(dataset, 100, &searcher, values, NULL));
+    return log.calls;
+}
+
+START_TEST(clusters_are_found_once_for_the_same_rows) {
+    write_set(ANN_EUCLIDEAN, ANN_F32);
+    int64_t first[ROWS], again[ROWS];
+    ck_assert_uint_eq(calls_for_clusters(0, first), 1);
+    ck_assert_uint_eq(calls_for_clusters(0, again), 0);
+    ck_assert_mem_eq(first, again, sizeof first);
+    ck_assert_uint_eq(calls_for_clusters(ROWS - 1, again), 1);
+}
+
 UNIT_CASE(truth) {
     fixture_use(tests);
+    tcase_add_test(tests, one_index_serves_all_batches_of_queries);
+    tcase_add_loop_test(tests, looking_distances_up_equals_measuring_them, 0, 3);
+    tcase_add_test(tests, clusters_are_found_once_for_the_same_rows);
     tcase_add_loop_test(tests, blocks_merge_to_the_truth_of_one_scan, 0, 5);
     tcase_add_test(tests, the_cache_serves_only_what_it_holds);
     tcase_add_test(tests, a_cache_that_cannot_be_written_costs_only_time);
