@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/encoding.h"
@@ -63,16 +64,25 @@ void annb_message_put_matrix(annb_message *message, const char *key, const annb_
     annb_value_put(&message->body, key, reference);
 }
 
+/* A mapping may reach past the end of its file, but touching that part raises SIGBUS. */
+static bool file_holds(int descriptor, uint64_t offset, uint64_t bytes) {
+    struct stat file;
+    return fstat(descriptor, &file) == 0 && offset <= (uint64_t)file.st_size &&
+           bytes <= (uint64_t)file.st_size - offset;
+}
+
 static bool map_reference(const annb_message *message, const ann_value *reference, bool writable,
                           annb_buffer *buffer) {
     if (!annb_value_is(reference, ANN_MAP)) {
         return true;
     }
     uint64_t position = (uint64_t)ann_integer(reference, "descriptor");
-    errno = EBADF;
+    uint64_t offset = (uint64_t)ann_integer(reference, "offset");
+    uint64_t bytes = (uint64_t)ann_integer(reference, "bytes");
+    errno = ENXIO;
     if (position >= message->descriptor_count ||
-        !annb_buffer_map(buffer, message->descriptors[position], ann_integer(reference, "offset"),
-                         ann_integer(reference, "bytes"), writable)) {
+        !file_holds(message->descriptors[position], offset, bytes) ||
+        !annb_buffer_map(buffer, message->descriptors[position], offset, bytes, writable)) {
         return false;
     }
     annb_usage_exempt(buffer);
@@ -151,5 +161,5 @@ bool annb_message_receive(int socket, annb_message *message) {
     bool received = body && transfer(socket, false, body, start.bytes, NULL) &&
                     annb_encoding_read(body, start.bytes, &message->body);
     free(body);
-    return received;
+    return received && message->body.type == ANN_MAP;
 }
