@@ -21,24 +21,33 @@ static double bytes_of(const ann_value *value) {
     return bytes;
 }
 
-/* Counts the combinations, and takes their memory out of `room`. */
-static bool check_size(const ann_value *axes, double extra_bytes, double *room, uint32_t *count,
-                       GError **error) {
-    double combinations = 1;
-    double bytes = extra_bytes;
-    ANNB_EACH(axis, axes) {
-        combinations = choice_count(axis) ? combinations * choice_count(axis) : 0;
-        bytes += bytes_of(axis) / MAX(choice_count(axis), 1) + (axis->key ? strlen(axis->key) : 0);
+annb_grid_size annb_grid_measure(const ann_value *grid, bool is_groups, const ann_value *base) {
+    double count = 1;
+    double bytes_each = bytes_of(base ? base : &(ann_value){0});
+    ANNB_EACH(axis, grid) {
+        annb_grid_size own = is_groups && axis->type == ANN_MAP
+                                 ? annb_grid_measure(axis, false, NULL)
+                                 : (annb_grid_size){choice_count(axis), bytes_of(axis)};
+        if (own.count == 0) {
+            return (annb_grid_size){0};
+        }
+        /* The bound keeps infinity, and with it NaN, out of the products. */
+        count = MIN(count * own.count, 1e100);
+        bytes_each += own.bytes / own.count + (axis->key ? strlen(axis->key) : 0);
     }
-    *room -= combinations * bytes;
-    if (combinations > ANNB_MOST_POINTS || *room < 0) {
-        return annb_refuse(error,
-                           "the grid is too large: it has %.3g combinations, and the limit is %d "
-                           "or 256 MB",
-                           combinations, ANNB_MOST_POINTS);
-    }
-    *count = (uint32_t)combinations;
-    return true;
+    return (annb_grid_size){count, count * bytes_each};
+}
+
+bool annb_grid_admit(annb_grid_size *total, annb_grid_size builds, annb_grid_size queries,
+                     GError **error) {
+    /* A side is expanded even where the other is empty. */
+    total->count += MAX(builds.count, 1) * MAX(queries.count, 1);
+    total->bytes += builds.bytes + MAX(builds.count, 1) * queries.bytes;
+    return (total->count <= ANNB_MOST_POINTS && total->bytes <= MOST_BYTES) ||
+           annb_refuse(error,
+                       "the grid is too large: it brings the run to %.7g points in %.3g MB, and "
+                       "the limits are %d and %.0f MB",
+                       total->count, total->bytes / 1e6, ANNB_MOST_POINTS, MOST_BYTES / 1e6);
 }
 
 /* The last axis changes fastest. */
@@ -52,22 +61,18 @@ static ann_value combination_at(const ann_value *axes, uint32_t position, uint32
     return combination;
 }
 
-static bool expand_maps(ann_value *groups, double *room, GError **error) {
+static void expand_maps(ann_value *groups) {
     ANNB_EACH(group, groups) {
-        uint32_t count = 0;
         if (group->type != ANN_MAP) {
             continue;
         }
-        if (!check_size(group, 0, room, &count, error)) {
-            return false;
-        }
+        uint32_t count = (uint32_t)annb_grid_measure(group, false, NULL).count;
         annb_auto_value map = annb_value_take((ann_value *)group);
         *(ann_value *)group = annb_value_list();
         for (uint32_t i = 0; i < count; i++) {
             annb_value_append((ann_value *)group, combination_at(&map, i, count));
         }
     }
-    return true;
 }
 
 static void substitute(ann_value *value, const ann_value *variables) {
@@ -83,23 +88,21 @@ static void substitute(ann_value *value, const ann_value *variables) {
     }
 }
 
-bool annb_grid_expand(const ann_value *grid, bool is_groups, const ann_value *base,
-                      const ann_value *variables, ann_value *combinations, GError **error) {
+ann_value annb_grid_expand(const ann_value *grid, bool is_groups, const ann_value *base,
+                           const ann_value *variables) {
+    uint32_t count = (uint32_t)annb_grid_measure(grid, is_groups, base).count;
     annb_auto_value axes =
         grid && grid->type != ANN_NULL ? annb_value_copy(grid) : annb_value_list();
     annb_auto_value start =
         annb_value_is(base, ANN_LIST) ? annb_value_copy(base) : annb_value_list();
     substitute(&axes, variables);
     substitute(&start, variables);
-    double room = MOST_BYTES;
-    uint32_t count = 0;
-    if ((is_groups && !expand_maps(&axes, &room, error)) ||
-        !check_size(&axes, bytes_of(&start), &room, &count, error)) {
-        return false;
+    if (is_groups && count > 0) {
+        expand_maps(&axes);
     }
-    *combinations = annb_value_list();
+    ann_value combinations = annb_value_list();
     for (uint32_t i = 0; i < count; i++) {
-        ann_value *arguments = annb_value_append(combinations, annb_value_copy(&start));
+        ann_value *arguments = annb_value_append(&combinations, annb_value_copy(&start));
         annb_auto_value combination = combination_at(&axes, i, count);
         if (combination.type == ANN_MAP) {
             annb_value_append(arguments, annb_value_take(&combination));
@@ -108,5 +111,5 @@ bool annb_grid_expand(const ann_value *grid, bool is_groups, const ann_value *ba
             annb_value_append(arguments, annb_value_take((ann_value *)item));
         }
     }
-    return true;
+    return combinations;
 }

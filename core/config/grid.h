@@ -7,10 +7,22 @@
 
 enum { ANNB_MOST_POINTS = 1000000 };
 
-/* Gives a list with a list of arguments for each combination. Each begins with `base`, and text
- * that is a key of `variables` is replaced. `is_groups` is for arg_groups and query_arg_groups,
- * whose maps are expanded first. No grid gives one combination. */
-bool annb_grid_expand(const ann_value *grid, bool is_groups, const ann_value *base,
-                      const ann_value *variables, ann_value *combinations, GError **error);
+/* Both are reals, since a short grid can have more combinations than an integer holds. */
+typedef struct {
+    double count;
+    double bytes; /* Roughly, of all the combinations in memory */
+} annb_grid_size;
+
+/* What annb_grid_expand would make, in time that grows only with the grid as it is written. */
+annb_grid_size annb_grid_measure(const ann_value *grid, bool is_groups, const ann_value *base);
+/* Adds the points of every build with every query setting, and refuses a total over the limits. */
+bool annb_grid_admit(annb_grid_size *total, annb_grid_size builds, annb_grid_size queries,
+                     GError **error);
+
+/* Gives a list with a list of arguments for each combination of a grid that was admitted. Each
+ * begins with `base`, and text that is a key of `variables` is replaced. `is_groups` is for
+ * arg_groups and query_arg_groups, whose maps are expanded first. No grid gives one combination. */
+ann_value annb_grid_expand(const ann_value *grid, bool is_groups, const ann_value *base,
+                           const ann_value *variables);
 
 #endif

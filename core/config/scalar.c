@@ -28,7 +28,8 @@ static ann_value resolve_number(const char *text) {
         return annb_value_integer(integer);
     }
     double real = g_ascii_strtod(bare, &end);
-    return *end ? annb_value_text(text) : annb_value_real(real);
+    /* The C library also reads hexadecimal fractions, which YAML leaves as text. */
+    return *end || strpbrk(bare, "xX") ? annb_value_text(text) : annb_value_real(real);
 }
 
 ann_value annb_scalar_resolve(const char *text) {

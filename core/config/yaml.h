@@ -8,7 +8,7 @@
 typedef struct {
     char *origin; /* A file's path, or an option's name */
     ann_value root;
-    ann_value lines; /* Mirrors `root`: a node's line, then the same for each of its items */
+    GHashTable *lines; /* By the address of each node */
 } annb_yaml;
 
 annb_yaml *annb_yaml_parse(const char *origin, const char *text, size_t length, GError **error);

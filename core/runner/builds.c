@@ -12,7 +12,7 @@ typedef struct {
     const annb_dataset *dataset;
     ann_value *variables;
     GPtrArray *builds;
-    size_t point_count;
+    annb_grid_size size; /* Of the run so far */
     GError **error;
 
     /* Of the algorithm at hand. */
@@ -22,12 +22,16 @@ typedef struct {
 
 /* One side of a run group: for builds or for queries. */
 typedef struct {
+    const ann_value *grid, *base;
+    bool is_groups;
     const ann_value *source; /* The grid in the config, or NULL */
     const char *origin;      /* Otherwise, where it came from */
-    ann_value given, bound;  /* A list of arguments for each combination */
+    ann_value sweep;
+    ann_value given, bound; /* A list of arguments for each combination */
 } side;
 
 static void clear_side(side *cleared) {
+    annb_value_clear(&cleared->sweep);
     annb_value_clear(&cleared->given);
     annb_value_clear(&cleared->bound);
 }
@@ -90,35 +94,43 @@ static bool bind_side(const expander *self, side *half, uint64_t role) {
 }
 
 /* The grid is the command line's, else the run group's, else the plugin's own sweep. */
-static bool expand_side(const expander *self, const ann_value *group, uint64_t role, side *half) {
+static void choose_grid(const expander *self, const ann_value *group, uint64_t role, side *half) {
     bool for_build = role == ANN_FOR_BUILD;
     const annb_algorithm *algorithm = self->algorithm;
-    const ann_value *grid = for_build ? &self->settings->args : &self->settings->query_args;
-    const ann_value *groups = NULL;
-    annb_auto_value sweep = annb_value_null();
-    if (grid->type != ANN_NULL) {
+    half->grid = for_build ? &self->settings->args : &self->settings->query_args;
+    if (half->grid->type != ANN_NULL) {
         half->origin = for_build ? "--args" : "--query-args";
     } else if (group) {
-        groups = ann_find(group, for_build ? "arg_groups" : "query_arg_groups");
-        grid = half->source = groups ? groups : ann_find(group, for_build ? "args" : "query_args");
+        const ann_value *groups = ann_find(group, for_build ? "arg_groups" : "query_arg_groups");
+        half->is_groups = groups != NULL;
+        half->grid = half->source =
+            groups ? groups : ann_find(group, for_build ? "args" : "query_args");
     } else {
         half->origin = "the default sweep";
         const annb_plugin *plugin = algorithm->plugin;
-        sweep =
+        half->sweep =
             annb_binding_sweep(plugin ? ann_find(&plugin->description, "parameters") : NULL, role);
-        grid = sweep.count > 0 ? &sweep : NULL;
+        half->grid = half->sweep.count > 0 ? &half->sweep : NULL;
     }
-    const ann_value *base = for_build && algorithm->definition
-                                ? ann_find(algorithm->definition->entry, "base_args")
-                                : NULL;
-    if (!annb_grid_expand(grid, groups != NULL, base, self->variables, &half->given, self->error)) {
-        return blame(self, half, NULL);
+    if (for_build && algorithm->definition) {
+        half->base = ann_find(algorithm->definition->entry, "base_args");
     }
+}
+
+static bool admit_sides(expander *self, side *builds, side *queries) {
+    annb_grid_size first = annb_grid_measure(builds->grid, builds->is_groups, builds->base);
+    annb_grid_size second = annb_grid_measure(queries->grid, queries->is_groups, NULL);
+    return annb_grid_admit(&self->size, first, second, self->error) ||
+           blame(self, first.bytes < second.bytes ? queries : builds, NULL);
+}
+
+static bool expand_side(const expander *self, uint64_t role, side *half) {
+    half->given = annb_grid_expand(half->grid, half->is_groups, half->base, self->variables);
     if (half->given.count == 0 && half->origin) {
         (void)annb_refuse(self->error, "a list is empty, so the grid has no combination");
         return blame(self, half, NULL);
     }
-    if (half->given.count == 0 && !for_build) {
+    if (half->given.count == 0 && role == ANN_FOR_QUERY) {
         annb_value_append(&half->given, annb_value_list());
     }
     return bind_side(self, half, role);
@@ -184,30 +196,31 @@ static void add_builds(expander *self, uint32_t mode, const side *builds, const 
     }
 }
 
-static bool expand_group(expander *self, const ann_value *group) {
-    g_auto(side) builds = {0};
-    g_auto(side) queries = {0};
-    if (!expand_side(self, group, ANN_FOR_BUILD, &builds) ||
-        !expand_side(self, group, ANN_FOR_QUERY, &queries)) {
+static bool expand_sides(expander *self, side *builds, side *queries) {
+    if (!expand_side(self, ANN_FOR_BUILD, builds) || !expand_side(self, ANN_FOR_QUERY, queries)) {
         return false;
-    }
-    self->point_count += (size_t)builds.given.count * queries.given.count;
-    if (self->point_count > ANNB_MOST_POINTS) {
-        (void)annb_refuse(self->error, "the grid is too large: the limit is %d points in a run",
-                          ANNB_MOST_POINTS);
-        return blame(self, &builds, NULL);
     }
     const annb_plugin *plugin = self->algorithm->plugin;
     uint32_t modes = plugin ? ann_integer(&plugin->description, "build_modes") : ANN_BUILD_BULK;
     for (uint32_t mode = ANN_BUILD_BULK; mode <= ANN_BUILD_INCREMENTAL; mode <<= 1) {
         if (mode & modes & self->settings->build_modes) {
-            add_builds(self, mode, &builds, &queries);
+            add_builds(self, mode, builds, queries);
         }
     }
     if (!(modes & self->settings->build_modes)) {
         annb_console_say("%s is left out: it lacks that build mode", self->algorithm->series);
     }
     return true;
+}
+
+typedef bool group_step(expander *self, side *builds, side *queries);
+
+static bool take_group(expander *self, const ann_value *group, group_step *step) {
+    g_auto(side) builds = {0};
+    g_auto(side) queries = {0};
+    choose_grid(self, group, ANN_FOR_BUILD, &builds);
+    choose_grid(self, group, ANN_FOR_QUERY, &queries);
+    return step(self, &builds, &queries);
 }
 
 /* VIBE's definitions, which have a `singularity_image`, know `angular` by other names. */
@@ -219,7 +232,7 @@ static const char *spell_metric(const annb_dataset *dataset, const annb_definiti
     return annb_metric_name(dataset->metric);
 }
 
-static bool expand_algorithm(expander *self, const annb_algorithm *algorithm) {
+static bool take_algorithm(expander *self, const annb_algorithm *algorithm, group_step *step) {
     g_autoptr(GHashTable) builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) points = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     annb_put_text(self->variables, "@metric", spell_metric(self->dataset, algorithm->definition));
@@ -228,11 +241,19 @@ static bool expand_algorithm(expander *self, const annb_algorithm *algorithm) {
     self->known_points = points;
     const ann_value *groups =
         algorithm->definition ? ann_find(algorithm->definition->entry, "run_groups") : NULL;
-    bool expanded = groups || expand_group(self, NULL);
+    bool taken = groups || take_group(self, NULL, step);
     ANNB_EACH(group, groups) {
-        expanded = expanded && expand_group(self, group);
+        taken = taken && take_group(self, group, step);
     }
-    return expanded;
+    return taken;
+}
+
+static bool take_all(expander *self, const GPtrArray *algorithms, group_step *step) {
+    bool taken = true;
+    for (guint i = 0; taken && i < algorithms->len; i++) {
+        taken = take_algorithm(self, algorithms->pdata[i], step);
+    }
+    return taken;
 }
 
 GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_dataset *dataset,
@@ -242,12 +263,11 @@ GPtrArray *annb_builds_expand(const annb_selection *selection, const annb_datase
     annb_put_integer(&variables, "@dimension", dataset->dimension);
     annb_put_integer(&variables, "@count", (int64_t)selection->settings->k);
     expander self = {selection->settings, dataset, &variables, builds, .error = error};
-    for (guint i = 0; i < selection->algorithms->len; i++) {
-        if (!expand_algorithm(&self, selection->algorithms->pdata[i])) {
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&builds);
+    /* The whole run is measured first, so that too large a one is refused before it takes memory.
+     */
+    bool expanded = take_all(&self, selection->algorithms, admit_sides) &&
+                    take_all(&self, selection->algorithms, expand_sides);
+    return expanded ? g_steal_pointer(&builds) : NULL;
 }
 
 GPtrArray *annb_builds_of(const GPtrArray *builds, const annb_algorithm *algorithm) {

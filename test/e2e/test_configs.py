@@ -1,7 +1,9 @@
 """Definitions expand as ann-benchmarks' do, and a bad one is refused with its file and line."""
 
+import resource
+
 import pytest
-from support import BINARIES, fixture_plugin, write_dataset
+from support import BINARIES, SANITIZED, fixture_plugin, write_dataset
 
 CONFIG = """\
 float:
@@ -91,6 +93,11 @@ def test_a_config_as_people_save_it(host, define, text, encoding):
         ("[8, 12]", "[8, 12", 10, "from line 9"),
         ("    plugin: hnsw\n", "", 3, "needs 'plugin'"),
         ("[8, 12]", "*nothing", 9, "anchor"),
+        ("[8, 12]", "!include more.yml", 9, "tag"),
+        ("[8, 12]", "!!int many", 9, "tag"),
+        ("[8, 12]", "0x1p3", 9, "an integer"),
+        ("M: [8, 12]", "'<<': {M: 8}", 9, "unknown build parameter '<<'"),
+        ("graph", '"gr\\0aph"', 3, "may not hold"),
     ],
 )
 def test_a_bad_config_is_refused(host, define, old, new, line, words):
@@ -98,17 +105,68 @@ def test_a_bad_config_is_refused(host, define, old, new, line, words):
     assert f"mine/config.yml:{line}:" in message and words in message
 
 
-BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(20))
-BILLIONS = CONFIG.replace("[[10, 40]]", str([list(range(100))] * 5))
+def repeated(template, count, by=", "):
+    return by.join(template.format(i=i, next=i + 1) for i in range(count))
 
 
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [(BOMB, "too large"), ("[" * 100000, "nested"), (BILLIONS, "1e+10")],
-    ids=["aliases", "nesting", "grid"],
-)
-def test_a_monstrous_config_is_refused(host, define, text, words):
-    assert words in host.refusal(*define(text))
+def chain(link, count):
+    """Anchors, each of which is made of the one before."""
+    return "a0: &a0 {x: 1}\n" + repeated("a{next}: &a{next} " + link, count, "\n")
+
+
+def with_groups(groups, count=1):
+    """The group is written once, and stands `count` times."""
+    again = repeated("g{next}: *g", count - 1)
+    return f"float: {{any: [{{name: a, plugin: noop, run_groups: {{g: &g {groups}, {again}}}}}]}}"
+
+
+THOUSAND = list(range(1000))
+WIDE = f"wide: &wide {{{repeated('k' * 40 + '{i}: 1', 4096)}}}\n"
+MONSTERS = {
+    "aliases": (chain("[" + "*a{i}," * 9 + "]", 20), "64 MB"),
+    "long-aliases": (f"- &a {'x' * 10**6}\n" + "- *a\n" * 10**4, "64 MB"),
+    "merges": (chain("{{<<: [" + "*a{i}," * 9 + "]}}", 20), "64 MB"),
+    "wide-merges": (WIDE + repeated("m{i}: {{<<: *wide}}", 4000, "\n"), "64 MB"),
+    "keys": (repeated("k{i}: 1", 10**5, "\n"), "4096 keys"),
+    "lists": ("[" * 10**6, "nested"),
+    "maps": ("{a: " * 10**6, "nested"),
+    "blocks": ("- " * 10**6, "nested"),
+    "deep-aliases": (chain("[*a{i}]", 99), "nested"),
+    "loop": ("&a [*a]", "no earlier anchor"),
+    "grid": (with_groups({"query_args": [THOUSAND] * 4}), "1e+12 points"),
+    "endless-grid": (with_groups({"args": [[1, 2]] * 2000}), "1e+100 points"),
+    "both-sides": (with_groups({"args": [THOUSAND] * 2, "query_args": [THOUSAND] * 2}), "1e+12"),
+    "inner-maps": (with_groups({"arg_groups": [{"a": THOUSAND, "b": THOUSAND}] * 2}), "1e+12"),
+    "many-groups": (with_groups({"args": [THOUSAND, THOUSAND[:600]]}, 100), "1200000 points"),
+    "empty-side": (with_groups({"args": [[]], "query_args": [THOUSAND] * 2}, 100), "too large"),
+    "long-values": (with_groups({"args": [THOUSAND], "query_args": ["x" * 10**6]}), "256 MB"),
+}
+
+
+def confine():
+    """The CPU time is for a hang alone. ASan cannot start under a cap on memory."""
+    resource.setrlimit(resource.RLIMIT_CPU, (60 if SANITIZED else 10,) * 2)
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20,) * 2)
+
+
+@pytest.mark.parametrize("name", MONSTERS)
+def test_a_monstrous_config_is_refused_in_little_memory(host, define, name):
+    text, words = MONSTERS[name]
+    assert words in host.refusal(*define(text), preexec_fn=confine)
+
+
+def test_a_monstrous_grid_on_the_command_line(host, dataset):
+    command = ["--dataset", dataset, "--plugin", "noop", "--query-args", [THOUSAND] * 3]
+    assert "--query-args: noop: the grid is too large" in host.refusal(*command, preexec_fn=confine)
+
+
+def test_a_large_file_that_is_no_config(host, define):
+    arguments = define("word 0.25 0.5 0.75\n" * 4_000_000)
+    assert "too large" in host.refusal(*arguments, preexec_fn=confine)
+    (arguments[1] / "mine/config.yml").unlink()
+    (arguments[1] / "mine/config.yml").mkdir()
+    assert "Is a directory" in host.refusal(*arguments)
 
 
 def test_a_foreign_definition_runs_on_our_plugin_under_another_name(host, define):

@@ -44,8 +44,7 @@ START_TEST(grids_expand) {
     annb_auto_value grid = parse(grids[_i].grid);
     annb_auto_value base = parse("[b]");
     annb_auto_value variables = parse("{'@count': 10}");
-    annb_auto_value combinations = annb_value_null();
-    ck_assert(annb_grid_expand(&grid, grids[_i].is_groups, &base, &variables, &combinations, NULL));
+    annb_auto_value combinations = annb_grid_expand(&grid, grids[_i].is_groups, &base, &variables);
     assert_json(&combinations, grids[_i].expected);
 }
 END_TEST
