@@ -15,9 +15,10 @@
 /* ann-benchmarks' site turns away whatever does not look like a browser. */
 #define USER_AGENT "Mozilla/5.0 (compatible; annb/" ANNB_VERSION ")"
 
-enum { PATIENCE_SECONDS = 30, HTTP_OK = 200, HTTP_PARTIAL = 206, HTTP_RANGE_NOT_SATISFIABLE = 416 };
+enum { PATIENCE_SECONDS = 30, HTTP_PARTIAL = 206, HTTP_RANGE_NOT_SATISFIABLE = 416 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
 
 typedef struct {
     CURL *curl;
@@ -57,20 +58,17 @@ static void remember_version(const download *job) {
     annb_cache_put(job->version_path, &(annb_cache_piece){version, strlen(version)}, 1);
 }
 
-static struct curl_slist *recall_version(const download *job) {
+/* The header that names the draft's version, or NULL if that is not known. */
+static char *recall_version(const char *version_path) {
     annb_auto_buffer version = {0};
-    if (!annb_cache_get(job->version_path, &version) || version.bytes == 0) {
-        return NULL;
-    }
-    g_autofree char *header =
-        g_strdup_printf("If-Range: %.*s", (int)version.bytes, (const char *)version.data);
-    return curl_slist_append(NULL, header);
+    return annb_cache_get(version_path, &version) && version.bytes > 0
+               ? g_strdup_printf("If-Range: %.*s", (int)version.bytes, (const char *)version.data)
+               : NULL;
 }
 
-/* A server may answer a request for the rest with the whole file. */
+/* A server may answer a request for the rest with the whole file, under any status but 206. */
 static bool prepare_draft(download *job) {
-    long code = response_code(job->curl);
-    if (code == HTTP_OK) {
+    if (response_code(job->curl) != HTTP_PARTIAL) {
         bool emptied = empty_draft(job->draft, &job->write_error);
         if (emptied) {
             remember_version(job);
@@ -78,13 +76,10 @@ static bool prepare_draft(download *job) {
         return emptied;
     }
     g_autofree char *rest = g_strdup_printf("bytes %" PRIu64 "-", draft_bytes(job->draft));
-    if (code != HTTP_PARTIAL ||
-        g_str_has_prefix(response_header(job->curl, "Content-Range"), rest)) {
-        return true;
-    }
-    return empty_draft(job->draft, &job->write_error) &&
-           annb_refuse(&job->write_error, "%s: the server sent the wrong part of it; try again",
-                       job->draft->path);
+    return g_str_has_prefix(response_header(job->curl, "Content-Range"), rest) ||
+           (empty_draft(job->draft, &job->write_error) &&
+            annb_refuse(&job->write_error, "%s: the server sent the wrong part of it; try again",
+                        job->draft->path));
 }
 
 static size_t receive(char *bytes, size_t size, size_t count, void *context) {
@@ -123,24 +118,35 @@ static void configure(download *job, const char *url, char *problem) {
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 }
 
-/* A mirror's address may hold a password. */
+/* A mirror's address may hold a password. This takes it apart just as the transfer does. */
 static char *shown_url(const char *url) {
-    g_autoptr(GUri) parts = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
-    return parts ? g_uri_to_string_partial(parts, G_URI_HIDE_USERINFO) : g_strdup(url);
+    g_autoptr(CURLU) parts = curl_url();
+    char *text = NULL;
+    if (!curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME | CURLU_NON_SUPPORT_SCHEME) &&
+        !curl_url_set(parts, CURLUPART_USER, NULL, 0) &&
+        !curl_url_set(parts, CURLUPART_PASSWORD, NULL, 0)) {
+        curl_url_get(parts, CURLUPART_URL, &text, 0);
+    }
+    char *shown = g_strdup(text ? text : "the address in ANNB_DATASET_URL");
+    curl_free(text);
+    return shown;
 }
 
-/* Brings what the draft lacks. */
+/* Brings what the draft lacks. Without its version, the rest could be that of another file. */
 static bool transfer(const char *url, annb_draft *draft, GError **error) {
     g_autofree char *absolute = g_canonicalize_filename(draft->path, NULL);
-    g_autofree char *version_path = annb_cache_path("downloads", "%s", absolute);
+    g_autofree char *version_path = annb_cache_path("downloads", "%s %s", absolute, url);
+    g_autofree char *version = recall_version(version_path);
+    uint64_t kept = version ? draft_bytes(draft) : 0;
+    g_autofree char *shown = shown_url(url);
+    annb_console_say("%s %s", kept ? "Resuming" : "Fetching", shown);
     g_autofree char *activity = g_strconcat("Fetching ", draft->path, NULL);
+    char problem[CURL_ERROR_SIZE] = ""; /* It must outlive the handle */
     g_autoptr(CURL) curl = curl_easy_init();
     download job = {curl, draft, version_path, activity, annb_clock_now(), false, NULL};
-    char problem[CURL_ERROR_SIZE] = "";
     configure(&job, url, problem);
-    uint64_t kept = draft_bytes(draft);
     g_autofree char *range = kept ? g_strdup_printf("%" PRIu64 "-", kept) : NULL;
-    struct curl_slist *headers = kept ? recall_version(&job) : NULL;
+    struct curl_slist *headers = kept ? curl_slist_append(NULL, version) : NULL;
     curl_easy_setopt(curl, CURLOPT_RANGE, range);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     CURLcode outcome = curl_easy_perform(curl);
@@ -150,13 +156,12 @@ static bool transfer(const char *url, annb_draft *draft, GError **error) {
         g_propagate_error(error, job.write_error);
         return false;
     }
-    g_autofree char *shown = shown_url(url);
+    g_autofree char *known = draft_bytes(draft) ? recall_version(version_path) : NULL;
     return outcome == CURLE_OK || (kept && response_code(curl) == HTTP_RANGE_NOT_SATISFIABLE) ||
            annb_refuse(
                error, "cannot fetch %s: %s.\n%s, or get the file another way and put it at %s",
                shown, *problem ? problem : curl_easy_strerror(outcome),
-               draft_bytes(draft) ? "Try again to resume" : "Set ANNB_DATASET_URL to a mirror",
-               absolute);
+               known ? "Try again to resume" : "Set ANNB_DATASET_URL to a mirror", absolute);
 }
 
 static bool check_download(const char *url, const annb_draft *draft, GError **error) {
@@ -170,8 +175,6 @@ static bool check_download(const char *url, const annb_draft *draft, GError **er
 
 static bool complete(const char *url, annb_draft *draft, GError **error) {
     bool resumed = draft_bytes(draft) > 0;
-    g_autofree char *shown = shown_url(url);
-    annb_console_say("%s %s", resumed ? "Resuming" : "Fetching", shown);
     if (!transfer(url, draft, error)) {
         return false;
     }

@@ -4,9 +4,28 @@
 #include "dataset/catalogue.h"
 #include "dataset/load.h"
 
+static bool names_dataset(const char *file) {
+    return g_str_has_suffix(file, ".hdf5") || g_str_has_suffix(file, ".h5");
+}
+
+static bool holds_datasets(const char *folder) {
+    g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
+    for (const char *file; files && (file = g_dir_read_name(files));) {
+        if (names_dataset(file)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const char *annb_folder_choose(const char *asked) {
     const char *folder = asked ? asked : g_getenv("ANNB_DATASETS");
-    return folder && *folder ? folder : "datasets";
+    if (folder && *folder) {
+        return folder;
+    }
+    /* ann-benchmarks keeps its downloads there. */
+    return !g_file_test("datasets", G_FILE_TEST_EXISTS) && holds_datasets("data") ? "data"
+                                                                                  : "datasets";
 }
 
 char *annb_folder_find(const char *folder, const char *name) {
@@ -33,7 +52,7 @@ GStrv annb_folder_names(const char *folder) {
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     g_autoptr(GTree) own = g_tree_new_full(compare_names, NULL, g_free, NULL);
     for (const char *file; files && (file = g_dir_read_name(files));) {
-        if (g_str_has_suffix(file, ".hdf5") || g_str_has_suffix(file, ".h5")) {
+        if (names_dataset(file)) {
             g_tree_insert(own, annb_load_name(file), NULL);
         }
     }

@@ -30,7 +30,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def send_content(self, first, tag):
         content = self.server.content
-        self.send_response(206 if first else 200)
+        self.send_response(206 if first else self.server.whole_status)
         self.send_header("ETag", tag)
         self.send_header("Content-Length", len(content) - first)
         if first:
@@ -51,6 +51,7 @@ def site(host, tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(content=hosted_content(tmp_path, 1), version=1, requests=[])
         vars(server).update(forbids=False, takes_ranges=True, stops_at=None, range_error=0)
+        server.whole_status = 200
         host.env["ANNB_DATASET_URL"] = f"http://127.0.0.1:{server.server_port}/mirror/"
         host.env["no_proxy"] = "127.0.0.1"
         thread = threading.Thread(target=server.serve_forever, args=[0.005])
@@ -149,10 +150,34 @@ def test_a_broken_download_resumes(host, site, folder, takes_ranges):
     assert [asked for _, asked in site.requests] == [None, "bytes=20000-", "bytes=20000-"]
 
 
-def test_two_versions_are_not_spliced(host, site, folder, tmp_path):
+@pytest.mark.parametrize("way", ["usual", "proxy", "no cache", "folder"])
+def test_two_versions_are_not_spliced(host, site, folder, tmp_path, way):
     break_off(host, site, folder)
     site.content, site.version = hosted_content(tmp_path, 2), 2
+    if way == "proxy":
+        site.whole_status = 203
+    elif way == "no cache":
+        host.env["XDG_CACHE_HOME"] = str(tmp_path / "other-cache")
+    elif way == "folder":
+        (tmp_path / f"{NAME}.hdf5").write_bytes(site.content)
+        host.env["ANNB_DATASET_URL"] = tmp_path.as_uri()
     assert_fetches(host, site, folder)
+
+
+@pytest.mark.parametrize("start", ["http://me:secret@", "me:secret@", "http://me:secret%zz@"])
+def test_a_mirrors_password_is_not_shown(host, site, start):
+    site.forbids = True
+    host.env["ANNB_DATASET_URL"] = f"{start}127.0.0.1:{site.server_port}"
+    message = host.refusal("dataset", "fetch", NAME)
+    assert "cannot fetch" in message and "secret" not in message
+
+
+def test_the_downloads_of_ann_benchmarks_are_found(host, site):
+    del host.env["ANNB_DATASETS"]
+    (host.folder / "data").mkdir()
+    (host.folder / f"data/{NAME}.hdf5").write_bytes(site.content)
+    assert host.run("dataset", "fetch", NAME).stdout == f"data/{NAME}.hdf5\n"
+    assert not site.requests
 
 
 def test_a_wrong_range_is_not_spliced(host, site, folder):
@@ -164,10 +189,10 @@ def test_a_wrong_range_is_not_spliced(host, site, folder):
 
 @pytest.mark.parametrize("whole", [True, False])
 def test_a_leftover_that_is_whole_or_rubbish(host, site, folder, whole):
-    folder.mkdir()
+    break_off(host, site, folder)
     (folder / f".{NAME}.hdf5.part").write_bytes(site.content if whole else b"rubbish")
     assert_fetches(host, site, folder)
-    assert len(site.requests) == (1 if whole else 2)
+    assert len(site.requests) == (2 if whole else 3)
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("forbids", "403"), ("content", "not an HDF5 file")])
