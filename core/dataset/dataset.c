@@ -54,9 +54,11 @@ static annb_dataset *foresee(const char *path, const annb_dataset_request *reque
 
 static bool read_import_metric(const char *path, const char *asked, uint32_t *metric,
                                GError **error) {
-    return asked
-               ? annb_source_parse_metric("--metric", asked, metric, error)
-               : annb_refuse(error, "%s: such a file has no metric; name one with --metric", path);
+    return asked ? annb_source_parse_metric("--metric", asked, metric, error)
+                 : annb_refuse(error,
+                               "%s: such a file has no metric; give --metric euclidean, angular "
+                               "(cosine, which suits most text embeddings), ip, hamming or jaccard",
+                               path);
 }
 
 annb_dataset *annb_dataset_peek(const annb_dataset_request *request, GError **error) {
@@ -76,7 +78,7 @@ annb_dataset *annb_dataset_peek(const annb_dataset_request *request, GError **er
     uint32_t metric = 0;
     annb_import_header header;
     return read_import_metric(path, request->metric, &metric, error) &&
-                   annb_import_peek(path, metric, &header, error)
+                   annb_import_peek(path, metric, request->column, &header, error)
                ? foresee(path, request, metric, header)
                : NULL;
 }
@@ -124,10 +126,10 @@ static void compare_with_catalogue(const annb_dataset *dataset, const annb_catal
     }
 }
 
-static char *import(const char *path, const char *asked_metric, GError **error) {
+static char *import(const char *path, const annb_dataset_request *request, GError **error) {
     uint32_t metric = 0;
-    return read_import_metric(path, asked_metric, &metric, error)
-               ? annb_import_cached(path, metric, error)
+    return read_import_metric(path, request->metric, &metric, error)
+               ? annb_import_cached(path, metric, request->column, error)
                : NULL;
 }
 
@@ -139,7 +141,7 @@ annb_dataset *annb_dataset_open(const annb_dataset_request *request, const annb_
         return NULL;
     }
     g_autofree char *path =
-        annb_import_recognises(found) ? import(found, request->metric, error) : g_strdup(found);
+        annb_import_recognises(found) ? import(found, request, error) : g_strdup(found);
     g_autoptr(annb_dataset) dataset = path ? annb_load_header(path, request, error) : NULL;
     if (dataset && missing) {
         compare_with_catalogue(dataset, missing);

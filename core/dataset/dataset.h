@@ -16,6 +16,7 @@ typedef struct {
     const char *name;   /* Of the catalogue or in `folder`, or the path of a file */
     const char *folder; /* NULL: ANNB_DATASETS, or else "datasets" */
     const char *metric; /* NULL: the file's own */
+    const char *column; /* To keep, where the file is imported; or NULL */
     uint64_t rows;      /* The first so many; 0 for all */
     uint64_t queries;
 } annb_dataset_request;

@@ -328,6 +328,31 @@ def test_keeps_a_column_beside_its_rows(importer, name):
     np.testing.assert_array_equal(importer.array("columns/tag"), TAGS[stays] + offset)
 
 
+KINDS = np.array(["news"] * 20 + ["law", "art"] * 3 + ["7", "", "7", ""])[np.arange(30) * 7 % 30]
+CATEGORIES = {
+    "a.csv": "kind,a,b,c,d\n" + "".join(map("{},{}\n".format, KINDS, PLAIN.split())),
+    "a.jsonl": "".join(
+        json.dumps({"kind": kind or None, "v": list(row)}) + "\n"
+        for kind, row in zip(KINDS, ROWS, strict=True)
+    ),
+}
+
+
+@cases(CATEGORIES)
+def test_numbers_categories_from_the_rarest(importer, name):
+    message = importer.run(importer.save(name, CATEGORIES[name]), "--keep", "kind")
+    assert "2 = 'art' (10%), 3 = 'law' (10%), 4 = 'news' (66.7%)" in message
+    stays = importer.check(ROWS)
+    numbers = [["", "7", "art", "law", "news"].index(kind) for kind in KINDS[stays]]
+    assert importer.array("columns/kind").tolist() == numbers
+
+
+def test_numbers_with_a_gap_are_no_categories(importer):
+    for line in (1, 9):
+        name = importer.save("a.csv", with_line(text("{i},{v}"), line, "NA,1,2,3,4"))
+        assert "keep" in importer.refusal(name, "--keep", "1")
+
+
 def test_refuses_a_column_that_does_not_fit(importer):
     name = importer.save("a.csv", PLAIN)
     for tags in [TAGS[:29], [*TAGS, 1], TAGS / 2]:

@@ -184,5 +184,7 @@ annb_cell_kind annb_cell_classify(const char *text, char decimal_mark) {
 bool annb_cell_integer(const char *text, char decimal_mark, int64_t *value, GError **error) {
     g_autofree char *plain = g_strdelimit(g_strdup(text), (char[]){decimal_mark, '\0'}, '.');
     return annb_number_parse_integer(plain, value) ||
-           annb_refuse(error, "--keep takes whole numbers of 64 bits, not '%.40s'", text);
+           annb_refuse(error,
+                       "a column of numbers to keep takes whole numbers of 64 bits, not '%.40s'",
+                       text);
 }

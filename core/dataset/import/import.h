@@ -9,8 +9,8 @@ bool annb_import_recognises(const char *path);
 
 /* Imports with a seeded holdout and without truth, says what it chose, and returns the path of the
  * HDF5 file. That lies in the user's cache, is named as the source is, and is reused until the
- * source or the metric changes. */
-char *annb_import_cached(const char *path, uint32_t metric, GError **error);
+ * source, the metric or the column to keep, which may be NULL, changes. */
+char *annb_import_cached(const char *path, uint32_t metric, const char *column, GError **error);
 
 typedef struct {
     uint32_t element;
@@ -19,7 +19,7 @@ typedef struct {
 } annb_import_header;
 
 /* What annb_import_cached would make. It writes nothing. */
-bool annb_import_peek(const char *path, uint32_t metric, annb_import_header *header,
-                      GError **error);
+bool annb_import_peek(const char *path, uint32_t metric, const char *column,
+                      annb_import_header *header, GError **error);
 
 #endif

@@ -201,9 +201,9 @@ bool annb_import_run(const annb_import_job *job, const annb_searcher *searcher,
     return done;
 }
 
-bool annb_import_peek(const char *path, uint32_t metric, annb_import_header *header,
-                      GError **error) {
-    annb_import_job job = {.path = path, .metric = metric};
+bool annb_import_peek(const char *path, uint32_t metric, const char *column,
+                      annb_import_header *header, GError **error) {
+    annb_import_job job = {.path = path, .metric = metric, .keep = (const char *[]){column, NULL}};
     g_auto(sources) files = {0};
     if (!open_sources(&job, &files, error) || !choose_element(&job, &files, error)) {
         return false;

@@ -183,10 +183,9 @@ static bool read_kept(const json_reader *json, int64_t *kept, GError **error) {
         const json_t *field = find_field(json, column);
         g_autofree char *dumped = json_dumps(field, JSON_ENCODE_ANY);
         const char *text = json_is_string(field) ? json_string_value(field) : dumped;
+        g_autofree char *padded = annb_number_pad(text && !json_is_null(field) ? text : "");
         g_autoptr(GError) cause = NULL;
-        if (json_is_boolean(field)) {
-            kept[i] = json_is_true(field);
-        } else if (!annb_cell_integer(text ? text : "", '.', &kept[i], &cause)) {
+        if (!annb_labels_read(json->reader.labels->pdata[i], padded, '.', &kept[i], &cause)) {
             return blame_field(json, column, cause, error);
         }
     }

@@ -58,13 +58,18 @@ bool annb_reader_next(annb_reader *reader, GError **error) {
 
 void *annb_reader_new(size_t size, const char *path, void (*close)(annb_reader *)) {
     annb_reader *reader = g_malloc0(size);
-    *reader = (annb_reader){
-        .path = path, .notes = g_string_new(NULL), .read_block = read_rows, .close = close};
+    *reader =
+        (annb_reader){.path = path,
+                      .labels = g_ptr_array_new_with_free_func((GDestroyNotify)annb_labels_free),
+                      .notes = g_string_new(NULL),
+                      .read_block = read_rows,
+                      .close = close};
     return reader;
 }
 
 void annb_reader_free(annb_reader *reader) {
     reader->close(reader);
+    g_ptr_array_unref(reader->labels);
     g_strfreev(reader->names);
     g_string_free(reader->notes, TRUE);
     g_free(reader->values);
@@ -110,6 +115,9 @@ GArray *annb_reader_find_kept(annb_reader *reader, const annb_columns *columns,
         }
     }
     reader->kept_count = options->drops_kept ? 0 : positions->len;
+    while (reader->labels->len < reader->kept_count) {
+        g_ptr_array_add(reader->labels, annb_labels_new());
+    }
     return g_steal_pointer(&positions);
 }
 

@@ -6,6 +6,7 @@
 #include "dataset/import/columns.h"
 #include "dataset/import/filetype.h"
 #include "dataset/import/heading.h"
+#include "dataset/import/labels.h"
 
 /* All zero leaves everything to be found out. */
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
     annb_dialect dialect;
     annb_header_choice header;
     uint32_t dimension;      /* Of word vectors */
-    const char *const *kept; /* Integer columns to read beside the vectors; ends with NULL */
+    const char *const *kept; /* Columns to read beside the vectors; ends with NULL */
     bool drops_kept;         /* They may be absent, and are only left out of the vectors */
     const char *scratch;     /* A path beside which scratch files may be made */
 } annb_reader_options;
@@ -29,8 +30,9 @@ struct annb_reader {
     uint32_t dimension;
     uint64_t row_count; /* 0 if only reading it all would tell */
     size_t kept_count;
-    GStrv names;    /* Of the columns that make the vector, or NULL */
-    GString *notes; /* Lines that tell what was chosen */
+    GPtrArray *labels; /* Of annb_labels, for each column to keep */
+    GStrv names;       /* Of the columns that make the vector, or NULL */
+    GString *notes;    /* Lines that tell what was chosen */
 
     /* The current block. Its values may not be finite. */
     void *values;
@@ -58,7 +60,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_reader, annb_reader_free)
 void *annb_reader_new(size_t size, const char *path, void (*close)(annb_reader *));
 bool annb_reader_shape(annb_reader *reader, uint32_t element, uint64_t dimension, GError **error);
 void annb_reader_note(annb_reader *reader, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* The positions of the columns to keep. It sets `kept_count`. */
+/* The positions of the columns to keep. It sets `kept_count` and `labels`. */
 GArray *annb_reader_find_kept(annb_reader *reader, const annb_columns *columns,
                               const annb_reader_options *options, GError **error);
 /* Records and tells which columns make the vector. */

@@ -69,7 +69,8 @@ static bool read_others(const table_reader *table, const annb_field_row *row, in
     GError *cause = NULL;
     for (size_t i = 0; i < table->reader.kept_count; i++) {
         size_t column = annb_columns_at(table->kept, i);
-        if (!annb_cell_integer(row->cells[column], mark, &kept[i], &cause)) {
+        if (!annb_labels_read(table->reader.labels->pdata[i], row->cells[column], mark, &kept[i],
+                              &cause)) {
             return blame_cell(table, row, column, cause, error);
         }
     }

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t undrawn, unseen; /* Queries yet to hold out, among so many rows */
     bool *is_held;            /* For each row of a block */
     int64_t *column;
+    annb_input **places; /* For each of the reader's kept columns: of its categories, or NULL */
 } journey;
 
 typedef bool (*block_sink)(journey *way, const ann_vectors *block, GError **error);
@@ -92,6 +93,39 @@ static bool fetch_column(journey *way, size_t column, size_t count, GError **err
                                         file->path, file->done, reader->path));
 }
 
+/* Categories wait in a scratch file, since their numbers depend on all the rows. */
+static bool write_column(journey *way, size_t column, size_t count, GError **error) {
+    const annb_transfer *transfer = way->transfer;
+    const GPtrArray *labels = way->reader->labels;
+    if (column >= labels->len || !annb_labels_are_categories(labels->pdata[column])) {
+        return annb_writer_add_column(transfer->writer, transfer->column_names[column], way->column,
+                                      count, error);
+    }
+    annb_input **places = &way->places[column];
+    return (*places || (*places = annb_input_scratch(transfer->scratch, error))) &&
+           annb_input_append(*places, way->column, count * sizeof *way->column, error);
+}
+
+static bool write_categories(journey *way, size_t column, GError **error) {
+    const annb_reader *reader = way->reader;
+    const char *name = way->transfer->column_names[column];
+    g_autofree int64_t *numbers =
+        annb_labels_rank(reader->labels->pdata[column], reader->path, name, error);
+    size_t got = 0;
+    while (numbers && annb_input_read(way->places[column], way->column,
+                                      reader->capacity * sizeof *numbers, &got, error)) {
+        size_t count = got / sizeof *numbers;
+        for (size_t row = 0; row < count; row++) {
+            way->column[row] = numbers[way->column[row]];
+        }
+        bool added = annb_writer_add_column(way->transfer->writer, name, way->column, count, error);
+        if (!added || count == 0) {
+            return added;
+        }
+    }
+    return false;
+}
+
 static bool write_columns(journey *way, size_t count, GError **error) {
     const annb_transfer *transfer = way->transfer;
     for (size_t column = 0; transfer->column_names[column]; column++) {
@@ -103,8 +137,7 @@ static bool write_columns(journey *way, size_t count, GError **error) {
             way->column[staying] = way->column[row];
             staying += !way->is_held[row];
         }
-        if (!annb_writer_add_column(transfer->writer, transfer->column_names[column], way->column,
-                                    staying, error)) {
+        if (!write_column(way, column, staying, error)) {
             return false;
         }
     }
@@ -194,18 +227,30 @@ static bool check_files_ended(const journey *way, GError **error) {
     return true;
 }
 
+static bool move_rows(journey *way, GError **error) {
+    const annb_transfer *transfer = way->transfer;
+    const annb_reader *reader = way->reader;
+    if (!transfer->holds_out || reader->row_count > 0) {
+        return (!transfer->holds_out || plan_draw(way, reader->row_count, error)) &&
+               read_all(way, ANNB_MOST_ROWS, write_rows, error);
+    }
+    way->spool = annb_input_scratch(transfer->scratch, error);
+    bool moved = way->spool && read_all(way, ANNB_MOST_ROWS, spool_block, error) &&
+                 plan_draw(way, reader->first, error) && replay(way, error);
+    g_clear_pointer(&way->spool, annb_input_free);
+    return moved;
+}
+
 bool annb_transfer_rows(annb_transfer *transfer, annb_reader *reader, GError **error) {
     g_autofree bool *is_held = g_new(bool, reader->capacity);
-    g_autofree int64_t *column = g_new(int64_t, reader->capacity);
-    journey way = {transfer, reader, .random = transfer->seed, .is_held = is_held,
-                   .column = column};
-    if (!transfer->holds_out || reader->row_count > 0) {
-        return (!transfer->holds_out || plan_draw(&way, reader->row_count, error)) &&
-               read_all(&way, ANNB_MOST_ROWS, write_rows, error) && check_files_ended(&way, error);
+    g_autofree int64_t *values = g_new(int64_t, reader->capacity);
+    g_autofree annb_input **places = g_new0(annb_input *, reader->kept_count + 1);
+    journey way = {transfer,           reader,           .random = transfer->seed,
+                   .is_held = is_held, .column = values, .places = places};
+    bool moved = move_rows(&way, error) && check_files_ended(&way, error);
+    for (size_t column = 0; column < reader->kept_count; column++) {
+        moved = moved && (!places[column] || write_categories(&way, column, error));
+        g_clear_pointer(&places[column], annb_input_free);
     }
-    g_autoptr(annb_input) spool = annb_input_scratch(transfer->scratch, error);
-    way.spool = spool;
-    return spool && read_all(&way, ANNB_MOST_ROWS, spool_block, error) &&
-           plan_draw(&way, reader->first, error) && replay(&way, error) &&
-           check_files_ended(&way, error);
+    return moved;
 }
