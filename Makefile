@@ -8,6 +8,7 @@ BUILD ?= build/$(or $(SANITIZE),release)
 OUT ?= $(if $(SANITIZE),$(BUILD),.)
 sanitize_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize_thread := -fsanitize=thread
+sanitize_fuzz := $(sanitize_address) -fsanitize=fuzzer-no-link
 
 OPTIMIZE ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-unused-parameter $(if $(WERROR),-Werror)
@@ -70,7 +71,7 @@ $(BUILD)/%.a:
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
-include core/core.mk plugins/plugins.mk packaging/packaging.mk test/targets.mk
+include core/core.mk plugins/plugins.mk packaging/packaging.mk test/targets.mk test/fuzz/fuzz.mk
 
 # The host looks for these beside itself.
 BESIDE_HOST := $(addprefix $(OUT)/,$(wildcard configs containers plugin-api))
