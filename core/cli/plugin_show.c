@@ -30,6 +30,7 @@ static ann_value describe_parameter(const ann_value *parameter) {
                                           : "option");
     annb_put_text(&line, "type", types[ann_integer(parameter, "type")]);
     annb_put_boolean(&line, "effort", flags & ANN_EFFORT);
+    annb_put_boolean(&line, "at_least_k", flags & ANN_AT_LEAST_K);
     annb_put_boolean(&line, "secret", flags & ANN_SECRET);
     for (size_t i = 0; i < ANN_COUNT(copied); i++) {
         annb_put_copy(&line, copied[i], ann_find(parameter, copied[i]));
@@ -126,6 +127,7 @@ static void print_parameters(const ann_value *parameters) {
                                                  ann_real(parameter, "maximum"));
         g_autofree char *role = g_strconcat(
             ann_text(parameter, "role"), ann_integer(parameter, "effort") ? ", effort" : "",
+            ann_integer(parameter, "at_least_k") ? ", at least k" : "",
             ann_integer(parameter, "secret") ? ", secret" : "", NULL);
         annb_put_text(row, "role", role);
         annb_put_copy(row, "values", ann_find(parameter, "choices"));

@@ -5,13 +5,21 @@
 
 #include "worker/worker.h"
 
-/* Copies a growable struct of any age into one of this host's size. */
-static void adopt(void *target, size_t size, const void *source) {
+/* A later plugin may declare more, which this host then leaves unused. */
+enum {
+    KNOWN_METRICS = ANN_EUCLIDEAN | ANN_ANGULAR | ANN_IP | ANN_HAMMING | ANN_JACCARD,
+    KNOWN_ELEMENTS = ANN_F32 | ANN_F64 | ANN_F16 | ANN_I8 | ANN_U8 | ANN_BITS | ANN_SETS,
+    KNOWN_MODES = ANN_BUILD_BULK | ANN_BUILD_INCREMENTAL,
+};
+
+/* Copies a growable struct of any age into one of this host's size. False for NULL. */
+static bool adopt(void *target, size_t size, const void *source) {
     memset(target, 0, size);
     if (source) {
         size_t given = *(const uint32_t *)source;
         memcpy(target, source, given < size ? given : size);
     }
+    return source != NULL;
 }
 
 static ann_status explain_refusal(const char *path, const char *cause, ann_message *error) {
@@ -70,18 +78,30 @@ static const void *find_capability(const ann_description *description, const cha
     return NULL;
 }
 
+/* Gives whether the plugin lists it, which it may do with a table that has no size. */
+#define ADOPT_CAPABILITY(table, id)                                                                \
+    adopt(&worker->table, sizeof worker->table, find_capability(description, id))
+
+static bool has_counters(const ann_counters_v1 *counters) {
+    bool complete = counters->read && counters->names;
+    for (uint32_t i = 0; complete && i < counters->count; i++) {
+        complete = counters->names[i] != NULL;
+    }
+    return complete;
+}
+
 static ann_status adopt_capabilities(annb_worker *worker, const ann_description *description,
                                      ann_value *names, ann_message *error) {
-    adopt(&worker->filter, sizeof worker->filter,
-          find_capability(description, ANN_CAPABILITY_FILTER));
-    adopt(&worker->mutate, sizeof worker->mutate,
-          find_capability(description, ANN_CAPABILITY_MUTATE));
-    adopt(&worker->counters, sizeof worker->counters,
-          find_capability(description, ANN_CAPABILITY_COUNTERS));
-    adopt(&worker->server, sizeof worker->server,
-          find_capability(description, ANN_CAPABILITY_SERVER));
-    adopt(&worker->plan, sizeof worker->plan, find_capability(description, ANN_CAPABILITY_PLAN));
-    adopt(&worker->save, sizeof worker->save, find_capability(description, ANN_CAPABILITY_SAVE));
+    bool filter = ADOPT_CAPABILITY(filter, ANN_CAPABILITY_FILTER);
+    bool mutate = ADOPT_CAPABILITY(mutate, ANN_CAPABILITY_MUTATE);
+    bool counters = ADOPT_CAPABILITY(counters, ANN_CAPABILITY_COUNTERS);
+    bool server = ADOPT_CAPABILITY(server, ANN_CAPABILITY_SERVER);
+    bool plan = ADOPT_CAPABILITY(plan, ANN_CAPABILITY_PLAN);
+    bool save = ADOPT_CAPABILITY(save, ANN_CAPABILITY_SAVE);
+    if (worker->counters.count > ANN_MOST_COUNTERS) {
+        return ann_fail(error, ANN_FAILED, "it has %u counters, and the most is %u",
+                        worker->counters.count, ANN_MOST_COUNTERS);
+    }
     const struct {
         const char *name;
         bool claimed, complete;
@@ -89,20 +109,21 @@ static ann_status adopt_capabilities(annb_worker *worker, const ann_description 
         {"clients", worker->plugin.open_client, true},
         {"prepare", worker->plugin.prepare_query, true},
         {"batch", worker->plugin.batch_query, true},
-        {"filter", worker->filter.size, worker->filter.query},
-        {"mutate", worker->mutate.size, worker->mutate.insert && worker->mutate.remove},
+        {"filter", filter, worker->filter.query},
+        {"mutate", mutate, worker->mutate.insert && worker->mutate.remove},
         {"repair", worker->mutate.repair, true},
         {"reads_during_writes", worker->mutate.flags & ANN_READS_DURING_WRITES,
          worker->plugin.open_client},
-        {"counters", worker->counters.size, worker->counters.read && worker->counters.names},
-        {"server", worker->server.size, worker->server.start && worker->server.stop},
+        {"counters", counters, has_counters(&worker->counters)},
+        {"server", server, worker->server.start && worker->server.stop},
         {"external_server", worker->server.flags & ANN_EXTERNAL_SERVER, true},
-        {"plan", worker->plan.size, worker->plan.explain},
-        {"save", worker->save.size, worker->save.save && worker->save.load},
+        {"plan", plan, worker->plan.explain},
+        {"save", save, worker->save.save && worker->save.load},
     };
     for (size_t i = 0; i < ANN_COUNT(abilities); i++) {
         if (abilities[i].claimed && !abilities[i].complete) {
-            return ann_fail(error, ANN_FAILED, "it claims `%s`, but lacks a call that this needs",
+            return ann_fail(error, ANN_FAILED,
+                            "it claims `%s`, but lacks the size or a call that this needs",
                             abilities[i].name);
         }
         if (abilities[i].claimed) {
@@ -135,6 +156,11 @@ static ann_status list_parameters(const annb_worker *worker, const ann_descripti
         if (!at || !parameter.name) {
             return ann_fail(error, ANN_FAILED, "its parameter %u lacks a size or a name", i);
         }
+        if (!(parameter.minimum <= parameter.maximum)) {
+            return ann_fail(error, ANN_FAILED,
+                            "the minimum of '%s' is above its maximum; give both, or neither",
+                            parameter.name);
+        }
         if ((parameter.flags & ANN_FOR_QUERY) && !worker->plugin.set_query_arguments) {
             return ann_fail(error, ANN_FAILED,
                             "it declares the query parameter '%s', but has no set_query_arguments",
@@ -148,18 +174,26 @@ static ann_status list_parameters(const annb_worker *worker, const ann_descripti
 
 static ann_status report(annb_worker *worker, const ann_description *description, ann_value *reply,
                          ann_message *error) {
-    if (!description->name || !description->metrics || !description->elements) {
+    if (!description->name || !*description->name || !description->metrics ||
+        !description->elements) {
         return ann_fail(error, ANN_FAILED, "its description lacks a size, name, metric or element");
+    }
+    uint32_t metrics = description->metrics & KNOWN_METRICS;
+    uint32_t elements = description->elements & KNOWN_ELEMENTS;
+    uint32_t modes =
+        description->build_modes ? description->build_modes & KNOWN_MODES : ANN_BUILD_BULK;
+    if (!metrics || !elements || !modes) {
+        return ann_fail(error, ANN_UNSUPPORTED,
+                        "its metrics, elements or build modes need a later annb");
     }
     annb_put_text(reply, "name", description->name);
     annb_put_text(reply, "version", description->version);
     annb_put_text(reply, "family", description->family);
     annb_put_text(reply, "instruction_set", description->instruction_set);
     annb_put_boolean(reply, "open_arguments", description->flags & ANN_OPEN_ARGUMENTS);
-    annb_put_integer(reply, "metrics", description->metrics);
-    annb_put_integer(reply, "elements", description->elements);
-    annb_put_integer(reply, "build_modes",
-                     description->build_modes ? description->build_modes : ANN_BUILD_BULK);
+    annb_put_integer(reply, "metrics", metrics);
+    annb_put_integer(reply, "elements", elements);
+    annb_put_integer(reply, "build_modes", modes);
     ann_value *parameters = annb_value_put(reply, "parameters", annb_value_list());
     ann_status status = list_parameters(worker, description, parameters, error);
     ann_value *names = annb_value_put(reply, "capabilities", annb_value_list());
@@ -177,15 +211,20 @@ ann_status annb_worker_load(annb_worker *worker, annb_message *command, ann_valu
     if (status != ANN_OK) {
         return status;
     }
-    ann_description description;
-    adopt(&description, sizeof description, worker->plugin.description);
-    description.size = sizeof description;
+    /* With room for a later plugin that assigns the whole of its own, longer description. */
+    static union {
+        ann_description description;
+        char room[1024];
+    } copy;
+    ann_description *description = &copy.description;
+    adopt(description, sizeof *description, worker->plugin.description);
+    description->size = sizeof *description;
     worker->definition = annb_value_copy(ann_find(&command->body, "definition"));
     if (worker->plugin.describe) {
         status = worker->plugin.describe(&worker->definition, ann_find(&command->body, "options"),
-                                         &description, error);
+                                         description, error);
         status = status != ANN_OK ? status : adopt_table(&worker->plugin, table, error);
     }
     fesetenv(&floating_point);
-    return status != ANN_OK ? status : report(worker, &description, reply, error);
+    return status != ANN_OK ? status : report(worker, description, reply, error);
 }

@@ -1,10 +1,10 @@
-/* What each check does with an open trial. The table in contract.c says on which data. */
+/* What each check does with an open exam. The table in contract.c says on which data. */
 #ifndef ANNB_RUNNER_CONTRACT_CHECKS_H
 #define ANNB_RUNNER_CONTRACT_CHECKS_H
 
 #include "runner/contract/marks.h"
 
-typedef bool annb_check(annb_trial *trial, GError **error);
+typedef bool annb_check(annb_exam *exam, GError **error);
 
 /* declaration.c */
 annb_check annb_check_declaration;
@@ -22,14 +22,14 @@ annb_check annb_check_save;
 /* leaks.c */
 annb_check annb_check_leaks;
 
-#define ANNB_USUAL_QUESTION ((annb_question){.k = ANNB_TRIAL_K})
+#define ANNB_USUAL_QUESTION ((annb_question){.k = ANNB_EXAM_K})
 
 /* Fills `ways` with one question for each call that the plugin can answer it by, and counts them.
  */
 enum { ANNB_MOST_WAYS = 3 };
-size_t annb_checks_list_ways(const annb_trial *trial, uint32_t k, annb_question *ways);
+size_t annb_checks_list_ways(const annb_exam *exam, uint32_t k, annb_question *ways);
 
 /* Completes and sends a `write` that removes the oldest rows and inserts as many spare ones. */
-bool annb_checks_renew(annb_trial *trial, uint64_t count, annb_message *command, GError **error);
+bool annb_checks_renew(annb_exam *exam, uint64_t count, annb_message *command, GError **error);
 
 #endif

@@ -12,11 +12,11 @@ enum {
     BASIC = 1 << 3,    /* The checks after it would only repeat its failure */
     UNJUDGED = 1 << 4, /* It does not look at the answers */
     NO_INDEX = 1 << 5,
-    /* As EACH_METRIC, but not for a server, which takes seconds to start for each trial. */
+    /* As EACH_METRIC, but not for a server, which takes seconds to start for each exam. */
     EACH_LIBRARY_METRIC = 1 << 6,
 };
 
-enum { MOST_RECIPES = 3, SPARE_ROWS = ANNB_SPECIMEN_ROWS / 3 };
+enum { MOST_BLUEPRINTS = 3, SPARE_ROWS = ANNB_SPECIMEN_ROWS / 3 };
 
 typedef struct {
     const char *name, *rule;
@@ -24,7 +24,7 @@ typedef struct {
     unsigned traits;
     const char *capability;
     /* The first is always used, and the others up to one without a pattern. */
-    annb_recipe recipes[MOST_RECIPES];
+    annb_blueprint blueprints[MOST_BLUEPRINTS];
 } check;
 
 #define PLAIN                                                                                      \
@@ -115,7 +115,7 @@ static const check checks[] = {
      NULL, WITH_COLUMNS},
 };
 
-/* What the trials of one check have come to. */
+/* What the exams of one check have come to. */
 typedef struct {
     annb_subject *subject;
     const check *check;
@@ -140,35 +140,36 @@ const char **annb_contract_names(void) {
     return names;
 }
 
-static char *describe_problem(const annb_recipe *recipe, const GError *problem) {
-    if (!recipe->rows) {
+static char *describe_problem(const annb_blueprint *blueprint, const GError *problem) {
+    if (!blueprint->rows) {
         return g_strdup(problem->message);
     }
-    bool may_be_by_design = recipe->pattern != ANNB_PATTERN_CLUSTERS &&
+    bool may_be_by_design = blueprint->pattern != ANNB_PATTERN_CLUSTERS &&
                             g_error_matches(problem, annb_status_domain(), ANNB_STATUS_FAILED);
     return g_strdup_printf(
-        "%s, %u x %u %s%s%s: %s%s", annb_metric_name(recipe->metric),
-        recipe->rows - recipe->spare_rows, recipe->dimension, annb_element_name(recipe->element),
-        recipe->pattern == ANNB_PATTERN_IDENTICAL ? ", all equal" : "",
-        recipe->mode == ANN_BUILD_BULK ? "" : ", incremental", problem->message,
+        "%s, %u x %u %s%s%s: %s%s", annb_metric_name(blueprint->metric),
+        blueprint->rows - blueprint->spare_rows, blueprint->dimension,
+        annb_element_name(blueprint->element),
+        blueprint->pattern == ANNB_PATTERN_IDENTICAL ? ", all equal" : "",
+        blueprint->mode == ANN_BUILD_BULK ? "" : ", incremental", problem->message,
         may_be_by_design ? "\nIf it cannot take such data by design, return ANN_UNSUPPORTED." : "");
 }
 
-static void run_trial(outcome *self, annb_recipe recipe) {
-    g_auto(annb_trial) trial = {.subject = self->subject, .remarks = &self->remarks};
+static void run_exam(outcome *self, annb_blueprint blueprint) {
+    g_auto(annb_exam) exam = {.subject = self->subject, .remarks = &self->remarks};
     g_autoptr(GError) problem = NULL;
     bool has_index = !(self->check->traits & NO_INDEX);
     annb_console_status("checking %s", self->check->name);
-    if ((!has_index || annb_trial_open(&trial, recipe, &problem)) &&
-        self->check->run(&trial, &problem) &&
-        (!has_index || annb_trial_order(&trial, "destroy", &problem))) {
+    if ((!has_index || annb_exam_open(&exam, blueprint, &problem)) &&
+        self->check->run(&exam, &problem) &&
+        (!has_index || annb_exam_order(&exam, "destroy", &problem))) {
         self->passed++;
     } else if (g_error_matches(problem, annb_status_domain(), ANNB_STATUS_UNSUPPORTED)) {
-        g_autofree char *cause = describe_problem(&trial.specimen.recipe, problem);
+        g_autofree char *cause = describe_problem(&exam.specimen.blueprint, problem);
         annb_value_append(&self->declined, annb_value_text(cause));
     } else {
-        self->failure = describe_problem(&trial.specimen.recipe, problem);
-        const annb_remote *remote = trial.session.remote;
+        self->failure = describe_problem(&exam.specimen.blueprint, problem);
+        const annb_remote *remote = exam.session.remote;
         self->output = remote && remote->tail->len ? g_strchomp(g_strdup(remote->tail->str)) : NULL;
     }
 }
@@ -178,16 +179,16 @@ static uint32_t range_of(const outcome *self, unsigned trait, uint32_t bits) {
     return self->check->traits & trait ? bits : bits & -bits;
 }
 
-static void run_metric(outcome *self, annb_recipe recipe) {
-    const annb_facet *facet = annb_subject_facet(self->subject, recipe.metric);
+static void run_metric(outcome *self, annb_blueprint blueprint) {
+    const annb_facet *facet = annb_subject_facet(self->subject, blueprint.metric);
     uint32_t modes = ann_integer(&facet->algorithm->plugin->description, "build_modes");
     for (uint32_t elements = range_of(self, EACH_ELEMENT, facet->elements); elements;
          elements &= elements - 1) {
         for (uint32_t left = range_of(self, EACH_MODE, modes); left && !self->failure;
              left &= left - 1) {
-            recipe.element = elements & -elements;
-            recipe.mode = left & -left;
-            run_trial(self, recipe);
+            blueprint.element = elements & -elements;
+            blueprint.mode = left & -left;
+            run_exam(self, blueprint);
         }
     }
 }
@@ -205,15 +206,15 @@ static uint32_t metrics_with(annb_subject *subject, const char *capability) {
 }
 
 static void run_check(outcome *self) {
-    const annb_recipe *recipes = self->check->recipes;
+    const annb_blueprint *blueprints = self->check->blueprints;
     uint32_t metrics = metrics_with(self->subject, self->check->capability);
     bool has_server = annb_plugin_can(annb_subject_plugin(self->subject), "server");
     metrics = range_of(self, EACH_METRIC | (has_server ? 0 : EACH_LIBRARY_METRIC), metrics);
-    for (size_t i = 0; i < MOST_RECIPES && (i == 0 || recipes[i].pattern); i++) {
+    for (size_t i = 0; i < MOST_BLUEPRINTS && (i == 0 || blueprints[i].pattern); i++) {
         for (uint32_t left = metrics; left; left &= left - 1) {
-            annb_recipe recipe = recipes[i];
-            recipe.metric = left & -left;
-            run_metric(self, recipe);
+            annb_blueprint blueprint = blueprints[i];
+            blueprint.metric = left & -left;
+            run_metric(self, blueprint);
         }
     }
     if (!self->passed && !self->failure && (self->check->traits & BASIC)) {

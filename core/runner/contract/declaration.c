@@ -29,6 +29,9 @@ static bool check_parameters(const ann_value *parameters, GError **error) {
         if ((flags & ANN_EFFORT) && (!suits_dial || dials++ > 0)) {
             return annb_fail(error, "'%s': ANN_EFFORT is for one numeric query parameter", name);
         }
+        if ((flags & ANN_AT_LEAST_K) && !((flags & ANN_EFFORT) && type == ANN_INTEGER)) {
+            return annb_fail(error, "'%s': ANN_AT_LEAST_K is for an integer with ANN_EFFORT", name);
+        }
         if ((flags & ANN_SECRET) && !(flags & ANN_FOR_OPTION)) {
             return annb_fail(error, "'%s' is no option, so ANN_SECRET will not hide it", name);
         }
@@ -39,8 +42,8 @@ static bool check_parameters(const ann_value *parameters, GError **error) {
     return true;
 }
 
-bool annb_check_declaration(annb_trial *trial, GError **error) {
-    const ann_value *description = &annb_subject_plugin(trial->subject)->description;
+bool annb_check_declaration(annb_exam *exam, GError **error) {
+    const ann_value *description = &annb_subject_plugin(exam->subject)->description;
     for (uint32_t metric = 1; metric < 1U << ANNB_METRIC_COUNT; metric <<= 1) {
         if ((ann_integer(description, "metrics") & metric) &&
             !(ann_integer(description, "elements") & annb_subject_elements_of(metric))) {

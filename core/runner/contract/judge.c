@@ -37,17 +37,18 @@ static double distance_at(const double *distances, uint64_t count, uint64_t rank
 }
 
 static void rank_rows(annb_judge *judge, uint64_t query) {
-    const annb_recipe *recipe = &judge->specimen->recipe;
+    const annb_blueprint *blueprint = &judge->specimen->blueprint;
     double eligible[ANNB_SPECIMEN_ROWS] = {0};
     uint64_t count = 0;
     for (uint64_t row = judge->present.first; row < judge->present.end; row++) {
         if (passes(judge->question.filter, row)) {
-            eligible[count++] = judge->distances[query * recipe->rows + row];
+            eligible[count++] = judge->distances[query * blueprint->rows + row];
         }
     }
     /* Spare rows are missing from every cluster alike. */
-    uint64_t cluster = ANNB_SPECIMEN_CLUSTER * (recipe->rows - recipe->spare_rows) / recipe->rows;
-    uint64_t near = recipe->pattern == ANNB_PATTERN_TAIL ? recipe->rows / 2 : cluster;
+    uint64_t cluster =
+        ANNB_SPECIMEN_CLUSTER * (blueprint->rows - blueprint->spare_rows) / blueprint->rows;
+    uint64_t near = blueprint->pattern == ANNB_PATTERN_TAIL ? blueprint->rows / 2 : cluster;
     judge->near[query] = distance_at(eligible, count, near);
     judge->far[query] = distance_at(eligible, count, MAX(near, FAR_RANK));
     judge->wanted = MIN(MIN(near, count), judge->question.k);
@@ -55,7 +56,7 @@ static void rank_rows(annb_judge *judge, uint64_t query) {
 
 annb_judge annb_judge_new(const annb_specimen *specimen, uint32_t metric, annb_question question,
                           annb_span present) {
-    uint64_t rows = specimen->recipe.rows;
+    uint64_t rows = specimen->blueprint.rows;
     annb_judge judge = {specimen, question, present,
                         .distances = g_new(double, rows *ANNB_SPECIMEN_QUERIES)};
     int64_t positions[ANNB_SPECIMEN_ROWS];
@@ -81,7 +82,7 @@ static const char *find_fault(const annb_judge *judge, const ann_id *ids, uint32
     if (row < 0 || (uint64_t)row >= judge->present.end) {
         return place >= judge->present.end - judge->present.first
                    ? "is padding: leave the places that no row fills at ANN_NO_ID"
-               : id >= 0 && id < judge->specimen->recipe.rows
+               : id >= 0 && id < judge->specimen->blueprint.rows
                    ? "is no row's id, but may be a position: answer with rows->ids[position]"
                    : "is no row's id";
     }
@@ -98,7 +99,7 @@ static const char *find_fault(const annb_judge *judge, const ann_id *ids, uint32
 
 bool annb_judge_grade(const annb_judge *judge, uint64_t query, const ann_id *ids, annb_grade *grade,
                       GError **error) {
-    const annb_recipe *recipe = &judge->specimen->recipe;
+    const annb_blueprint *blueprint = &judge->specimen->blueprint;
     *grade = (annb_grade){.wanted = judge->wanted};
     uint64_t far = 0;
     for (uint32_t place = 0; place < judge->question.k; place++) {
@@ -111,12 +112,12 @@ bool annb_judge_grade(const annb_judge *judge, uint64_t query, const ann_id *ids
                              query, ids[place], fault);
         }
         uint64_t row = annb_specimen_row(judge->specimen, ids[place]);
-        double distance = judge->distances[query * recipe->rows + row];
+        double distance = judge->distances[query * blueprint->rows + row];
         bool is_near = distance <= judge->near[query];
         grade->found++;
         grade->distance += distance;
         grade->near += is_near;
-        grade->near_inserted += is_near && row >= recipe->rows - recipe->spare_rows;
+        grade->near_inserted += is_near && row >= blueprint->rows - blueprint->spare_rows;
         grade->reversed += is_near ? far : 0;
         far += distance > judge->far[query];
     }

@@ -13,11 +13,11 @@ typedef struct {
     int64_t heap, resident; /* The second also sees what bypasses malloc */
 } footprint;
 
-static bool ask_every_way(annb_trial *trial, GError **error) {
+static bool ask_every_way(annb_exam *exam, GError **error) {
     annb_question ways[ANNB_MOST_WAYS];
-    size_t count = annb_checks_list_ways(trial, ANNB_TRIAL_K, ways);
+    size_t count = annb_checks_list_ways(exam, ANNB_EXAM_K, ways);
     for (size_t i = 0; i < count; i++) {
-        if (!annb_trial_ask(trial, ways[i], error)) {
+        if (!annb_exam_ask(exam, ways[i], error)) {
             return false;
         }
     }
@@ -25,22 +25,21 @@ static bool ask_every_way(annb_trial *trial, GError **error) {
 }
 
 /* `size` has the allocator give back what is free. */
-static bool live_once(annb_trial *trial, GError **error) {
-    return annb_trial_build(trial, error) && ask_every_way(trial, error) &&
-           annb_trial_order(trial, "destroy", error) && annb_trial_order(trial, "size", error);
+static bool live_once(annb_exam *exam, GError **error) {
+    return annb_exam_build(exam, error) && ask_every_way(exam, error) &&
+           annb_exam_order(exam, "destroy", error) && annb_exam_order(exam, "size", error);
 }
 
-static bool find_least_growth(annb_trial *trial, annb_check *work, int rounds, footprint *least,
+static bool find_least_growth(annb_exam *exam, annb_check *work, int rounds, footprint *least,
                               GError **error) {
     *least = (footprint){INT64_MAX, INT64_MAX};
     footprint before = {0};
     for (int round = 0; round < rounds && (least->heap > 0 || least->resident > 0); round++) {
-        if (!work(trial, error) || !annb_trial_order(trial, "heap", error)) {
+        if (!work(exam, error) || !annb_exam_order(exam, "heap", error)) {
             return false;
         }
-        footprint now = {
-            ann_integer(&trial->reply, "allocated_bytes"),
-            (int64_t)annb_usage_status(trial->session.remote->watch.worker, "RssAnon")};
+        footprint now = {ann_integer(&exam->reply, "allocated_bytes"),
+                         (int64_t)annb_usage_status(exam->session.remote->watch.worker, "RssAnon")};
         least->heap = MIN(least->heap, now.heap - before.heap);
         least->resident = MIN(least->resident, now.resident - before.resident);
         before = now;
@@ -48,10 +47,10 @@ static bool find_least_growth(annb_trial *trial, annb_check *work, int rounds, f
     return true;
 }
 
-static bool check_lives(annb_trial *trial, GError **error) {
+static bool check_lives(annb_exam *exam, GError **error) {
     footprint growth;
-    if (!annb_trial_order(trial, "destroy", error) ||
-        !find_least_growth(trial, live_once, INDEX_ROUNDS, &growth, error)) {
+    if (!annb_exam_order(exam, "destroy", error) ||
+        !find_least_growth(exam, live_once, INDEX_ROUNDS, &growth, error)) {
         g_prefix_error(error, "with one index after another: ");
         return false;
     }
@@ -62,23 +61,23 @@ static bool check_lives(annb_trial *trial, GError **error) {
                          in_heap ? growth.heap : growth.resident, in_heap ? "" : " outside malloc");
     }
     if (growth.heap > 0) {
-        annb_trial_remark(trial, "%" PRId64 " bytes stay of each index", growth.heap);
+        annb_exam_remark(exam, "%" PRId64 " bytes stay of each index", growth.heap);
     }
     return true;
 }
 
-bool annb_check_leaks(annb_trial *trial, GError **error) {
+bool annb_check_leaks(annb_exam *exam, GError **error) {
     footprint growth;
-    if (!find_least_growth(trial, ask_every_way, QUERY_ROUNDS, &growth, error)) {
+    if (!find_least_growth(exam, ask_every_way, QUERY_ROUNDS, &growth, error)) {
         return false;
     }
     if (growth.heap >= (int64_t)BYTES_A_QUERY * ANNB_SPECIMEN_QUERIES) {
         return annb_fail(error, "queries leak: every %d of them keep at least %" PRId64 " bytes",
                          ANNB_SPECIMEN_QUERIES, growth.heap);
     }
-    if (annb_plugin_can(annb_trial_plugin(trial), "server")) {
-        annb_trial_remark(trial, "in queries alone, since a server holds one index in its life");
+    if (annb_plugin_can(annb_exam_plugin(exam), "server")) {
+        annb_exam_remark(exam, "in queries alone, since a server holds one index in its life");
         return true;
     }
-    return check_lives(trial, error);
+    return check_lives(exam, error);
 }

@@ -6,39 +6,40 @@ static const double LEAST_SHARE_IN_TAIL = 0.75; /* Chance gives 0.5 */
 static const double LEAST_OF_PLAIN_SHARE = 0.5;
 static const double MOST_REVERSED = 0.25; /* Any order gives 0.5 */
 
-bool annb_marks_grade(const annb_trial *trial, uint32_t metric, annb_question question,
+bool annb_marks_grade(const annb_exam *exam, uint32_t metric, annb_question question,
                       annb_marks *marks, GError **error) {
-    g_auto(annb_judge) judge = annb_judge_new(&trial->specimen, metric, question, trial->present);
+    g_auto(annb_judge) judge = annb_judge_new(&exam->specimen, metric, question, exam->present);
     *marks = (annb_marks){.question = question};
     for (uint64_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
-        if (!annb_judge_grade(&judge, query, trial->answers + query * question.k,
+        if (!annb_judge_grade(&judge, query, exam->answers + query * question.k,
                               &marks->each[query], error)) {
-            return annb_trial_blame(question, error);
+            return annb_exam_blame(question, error);
         }
         annb_grade_add(&marks->all, &marks->each[query]);
     }
     return true;
 }
 
-bool annb_marks_take(annb_trial *trial, annb_question question, annb_marks *marks, GError **error) {
-    return annb_trial_ask(trial, question, error) &&
-           annb_marks_grade(trial, trial->specimen.recipe.metric, question, marks, error);
+bool annb_marks_take(annb_exam *exam, annb_question question, annb_marks *marks, GError **error) {
+    return annb_exam_ask(exam, question, error) &&
+           annb_marks_grade(exam, exam->specimen.blueprint.metric, question, marks, error);
 }
 
 /* The share on ordinary data, where this is comparable: all clusters are whole. Otherwise 0. */
-static double plain_share(const annb_trial *trial, annb_question question) {
-    const annb_recipe *recipe = &trial->specimen.recipe;
-    bool comparable = recipe->pattern <= ANNB_PATTERN_ZEROS && !recipe->spare_rows &&
-                      !question.filter && question.k >= ANNB_TRIAL_K;
-    return comparable ? annb_subject_facet(trial->subject, recipe->metric)->plain_share : 0;
+static double plain_share(const annb_exam *exam, annb_question question) {
+    const annb_blueprint *blueprint = &exam->specimen.blueprint;
+    bool comparable = blueprint->pattern <= ANNB_PATTERN_ZEROS && !blueprint->spare_rows &&
+                      !question.filter && question.k >= ANNB_EXAM_K;
+    return comparable ? annb_subject_facet(exam->subject, blueprint->metric)->plain_share : 0;
 }
 
-bool annb_marks_demand_near(const annb_trial *trial, const annb_marks *marks, GError **error) {
+bool annb_marks_demand_near(const annb_exam *exam, const annb_marks *marks, GError **error) {
     double share = annb_grade_share(&marks->all);
-    double plain = plain_share(trial, marks->question);
+    double plain = plain_share(exam, marks->question);
     if (marks->all.found == 0 && marks->all.wanted > 0) {
         (void)annb_fail(error, "every answer is empty");
-    } else if (trial->specimen.recipe.pattern == ANNB_PATTERN_TAIL && share < LEAST_SHARE_IN_TAIL) {
+    } else if (exam->specimen.blueprint.pattern == ANNB_PATTERN_TAIL &&
+               share < LEAST_SHARE_IN_TAIL) {
         (void)annb_fail(error,
                         "it seems to ignore the last coordinates, which alone tell these rows "
                         "apart: %.0f%% of the answers are in the nearer half",
@@ -52,7 +53,7 @@ bool annb_marks_demand_near(const annb_trial *trial, const annb_marks *marks, GE
     } else {
         return true;
     }
-    return annb_trial_blame(marks->question, error);
+    return annb_exam_blame(marks->question, error);
 }
 
 bool annb_marks_demand_order(const annb_marks *marks, GError **error) {
@@ -64,13 +65,12 @@ bool annb_marks_demand_order(const annb_marks *marks, GError **error) {
     (void)annb_fail(error,
                     "answers are not nearest first: in %.0f%% of pairs a far row leads a near one",
                     100 * (double)all->reversed / (double)all->pairs);
-    return annb_trial_blame(marks->question, error);
+    return annb_exam_blame(marks->question, error);
 }
 
-bool annb_marks_expect(annb_trial *trial, annb_question question, annb_marks *marks,
-                       GError **error) {
+bool annb_marks_expect(annb_exam *exam, annb_question question, annb_marks *marks, GError **error) {
     annb_marks unused;
     marks = marks ? marks : &unused;
-    return annb_marks_take(trial, question, marks, error) &&
-           annb_marks_demand_near(trial, marks, error);
+    return annb_marks_take(exam, question, marks, error) &&
+           annb_marks_demand_near(exam, marks, error);
 }

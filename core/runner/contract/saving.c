@@ -7,11 +7,11 @@ typedef struct {
     annb_marks ways[ANNB_MOST_WAYS];
 } answers;
 
-static bool take_answers(annb_trial *trial, answers *taken, GError **error) {
+static bool take_answers(annb_exam *exam, answers *taken, GError **error) {
     annb_question ways[ANNB_MOST_WAYS];
-    taken->count = annb_checks_list_ways(trial, ANNB_TRIAL_K, ways);
+    taken->count = annb_checks_list_ways(exam, ANNB_EXAM_K, ways);
     for (size_t i = 0; i < taken->count; i++) {
-        if (!annb_marks_expect(trial, ways[i], &taken->ways[i], error)) {
+        if (!annb_marks_expect(exam, ways[i], &taken->ways[i], error)) {
             return false;
         }
     }
@@ -23,7 +23,7 @@ static bool demand_same(const answers *before, const answers *after, GError **er
         for (size_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
             if (!annb_grade_equals(&before->ways[i].each[query], &after->ways[i].each[query])) {
                 (void)annb_fail(error, "query %zu gets another answer than before `save`", query);
-                return annb_trial_blame(before->ways[i].question, error);
+                return annb_exam_blame(before->ways[i].question, error);
             }
         }
     }
@@ -31,49 +31,49 @@ static bool demand_same(const answers *before, const answers *after, GError **er
 }
 
 /* An index whose answers vary from one pass to the next need only stay near. */
-static bool expect_again(annb_trial *trial, const answers *before, const char *moment,
+static bool expect_again(annb_exam *exam, const answers *before, const char *moment,
                          GError **error) {
     answers after;
-    if (take_answers(trial, &after, error) && (!before || demand_same(before, &after, error))) {
+    if (take_answers(exam, &after, error) && (!before || demand_same(before, &after, error))) {
         return true;
     }
     g_prefix_error(error, "after `%s`, ", moment);
     return false;
 }
 
-static bool save(annb_trial *trial, const char *folder, GError **error) {
+static bool save(annb_exam *exam, const char *folder, GError **error) {
     annb_auto_message command = annb_message_command("save");
     annb_put_text(&command.body, "folder", folder);
-    return annb_trial_call(trial, &command, error);
+    return annb_exam_call(exam, &command, error);
 }
 
-static bool save_and_load(annb_trial *trial, const char *folder, GError **error) {
+static bool save_and_load(annb_exam *exam, const char *folder, GError **error) {
     answers first;
     answers second;
-    if (!take_answers(trial, &first, error) || !take_answers(trial, &second, error)) {
+    if (!take_answers(exam, &first, error) || !take_answers(exam, &second, error)) {
         return false;
     }
     const answers *before = demand_same(&first, &second, NULL) ? &first : NULL;
     if (!before) {
-        annb_trial_remark(trial, "its answers vary, so they are not compared");
+        annb_exam_remark(exam, "its answers vary, so they are not compared");
     }
-    if (!save(trial, folder, error) || !expect_again(trial, before, "save", error) ||
-        !annb_trial_reload(trial, folder, error)) {
+    if (!save(exam, folder, error) || !expect_again(exam, before, "save", error) ||
+        !annb_exam_reload(exam, folder, error)) {
         return false;
     }
     annb_tree_remove(folder);
-    return expect_again(trial, before, "load", error);
+    return expect_again(exam, before, "load", error);
 }
 
-bool annb_check_save(annb_trial *trial, GError **error) {
+bool annb_check_save(annb_exam *exam, GError **error) {
     g_autofree char *folder = g_dir_make_tmp("annb-saved-XXXXXX", error);
     if (!folder) {
         return false;
     }
-    bool holds = save_and_load(trial, folder, error);
+    bool holds = save_and_load(exam, folder, error);
     annb_tree_remove(folder);
-    if (holds && annb_plugin_can(annb_trial_plugin(trial), "mutate") &&
-        !annb_check_mutate(trial, error)) {
+    if (holds && annb_plugin_can(annb_exam_plugin(exam), "mutate") &&
+        !annb_check_mutate(exam, error)) {
         g_prefix_error(error, "after `load` and writes, ");
         return false;
     }

@@ -10,32 +10,33 @@ enum { LONG_K = 100 };
 /* A coarse index confuses neighbouring clusters, but does not prefer the wrong one so clearly. */
 static const double MOST_RIVAL_FACTOR = 3;
 
-size_t annb_checks_list_ways(const annb_trial *trial, uint32_t k, annb_question *ways) {
+size_t annb_checks_list_ways(const annb_exam *exam, uint32_t k, annb_question *ways) {
     static const ann_filter every_row = {.column = 0, .below = 4};
-    const annb_plugin *plugin = annb_trial_plugin(trial);
+    const annb_plugin *plugin = annb_exam_plugin(exam);
     size_t count = 0;
     ways[count++] = (annb_question){.k = k};
     if (annb_plugin_can(plugin, "batch")) {
         ways[count++] = (annb_question){.k = k, .batch = true};
     }
-    if (trial->specimen.recipe.has_columns && annb_plugin_can(plugin, "filter")) {
+    if (exam->specimen.blueprint.has_columns && annb_plugin_can(plugin, "filter")) {
         ways[count++] = (annb_question){.k = k, .filter = &every_row};
     }
     return count;
 }
 
-bool annb_check_memory(annb_trial *trial, GError **error) {
-    return annb_trial_ask(trial, ANNB_USUAL_QUESTION, error) &&
-           annb_trial_ask(trial, (annb_question){.k = 1}, error) &&
-           annb_trial_order(trial, "size", error);
+bool annb_check_memory(annb_exam *exam, GError **error) {
+    return annb_exam_ask(exam, ANNB_USUAL_QUESTION, error) &&
+           annb_exam_ask(exam, (annb_question){.k = 1}, error) &&
+           annb_exam_order(exam, "size", error);
 }
 
-static bool rule_out_rivals(const annb_trial *trial, const annb_marks *own, GError **error) {
-    const annb_recipe *recipe = &trial->specimen.recipe;
+static bool rule_out_rivals(const annb_exam *exam, const annb_marks *own, GError **error) {
+    const annb_blueprint *blueprint = &exam->specimen.blueprint;
     for (uint32_t metric = 1; metric < 1U << ANNB_METRIC_COUNT; metric <<= 1) {
         annb_marks rival;
-        if (metric == recipe->metric || !(annb_subject_elements_of(metric) & recipe->element) ||
-            !annb_marks_grade(trial, metric, own->question, &rival, NULL)) {
+        if (metric == blueprint->metric ||
+            !(annb_subject_elements_of(metric) & blueprint->element) ||
+            !annb_marks_grade(exam, metric, own->question, &rival, NULL)) {
             continue;
         }
         double share = annb_grade_share(&rival.all);
@@ -50,27 +51,27 @@ static bool rule_out_rivals(const annb_trial *trial, const annb_marks *own, GErr
     return true;
 }
 
-bool annb_check_answers(annb_trial *trial, GError **error) {
+bool annb_check_answers(annb_exam *exam, GError **error) {
     annb_marks marks;
-    if (!annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error) ||
-        !rule_out_rivals(trial, &marks, error) || !annb_marks_demand_near(trial, &marks, error)) {
+    if (!annb_marks_take(exam, ANNB_USUAL_QUESTION, &marks, error) ||
+        !rule_out_rivals(exam, &marks, error) || !annb_marks_demand_near(exam, &marks, error)) {
         return false;
     }
-    annb_facet *facet = annb_subject_facet(trial->subject, trial->specimen.recipe.metric);
+    annb_facet *facet = annb_subject_facet(exam->subject, exam->specimen.blueprint.metric);
     if (facet->plain_share == 0) {
         facet->plain_share = annb_grade_share(&marks.all);
-        annb_trial_remark(trial, "%s %.0f%% near", annb_metric_name(trial->specimen.recipe.metric),
-                          100 * facet->plain_share);
+        annb_exam_remark(exam, "%s %.0f%% near", annb_metric_name(exam->specimen.blueprint.metric),
+                         100 * facet->plain_share);
     }
-    return annb_marks_take(trial, (annb_question){.k = 1}, &marks, error);
+    return annb_marks_take(exam, (annb_question){.k = 1}, &marks, error);
 }
 
-static bool expect_every_way(annb_trial *trial, uint32_t k, bool in_order, GError **error) {
+static bool expect_every_way(annb_exam *exam, uint32_t k, bool in_order, GError **error) {
     annb_question ways[ANNB_MOST_WAYS];
-    size_t count = annb_checks_list_ways(trial, k, ways);
+    size_t count = annb_checks_list_ways(exam, k, ways);
     for (size_t i = 0; i < count; i++) {
         annb_marks marks;
-        if (!annb_marks_expect(trial, ways[i], &marks, error) ||
+        if (!annb_marks_expect(exam, ways[i], &marks, error) ||
             (in_order && !annb_marks_demand_order(&marks, error))) {
             return false;
         }
@@ -78,40 +79,40 @@ static bool expect_every_way(annb_trial *trial, uint32_t k, bool in_order, GErro
     return true;
 }
 
-bool annb_check_every_way(annb_trial *trial, GError **error) {
-    return expect_every_way(trial, ANNB_TRIAL_K, false, error);
+bool annb_check_every_way(annb_exam *exam, GError **error) {
+    return expect_every_way(exam, ANNB_EXAM_K, false, error);
 }
 
-bool annb_check_order(annb_trial *trial, GError **error) {
-    return expect_every_way(trial, LONG_K, true, error);
+bool annb_check_order(annb_exam *exam, GError **error) {
+    return expect_every_way(exam, LONG_K, true, error);
 }
 
 /* In one dimension there are two angles, and so no ranking to speak of. */
-bool annb_check_dimension(annb_trial *trial, GError **error) {
+bool annb_check_dimension(annb_exam *exam, GError **error) {
     annb_marks marks;
-    return trial->specimen.recipe.dimension == 1
-               ? annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error)
-               : annb_check_every_way(trial, error);
+    return exam->specimen.blueprint.dimension == 1
+               ? annb_marks_take(exam, ANNB_USUAL_QUESTION, &marks, error)
+               : annb_check_every_way(exam, error);
 }
 
 /* A distance that is NaN tends to put a zero row first. */
-bool annb_check_zeros(annb_trial *trial, GError **error) {
-    return expect_every_way(trial, ANNB_TRIAL_K, true, error);
+bool annb_check_zeros(annb_exam *exam, GError **error) {
+    return expect_every_way(exam, ANNB_EXAM_K, true, error);
 }
 
 /* Little effort may find anything, but nothing invalid, and must not stick. */
-bool annb_check_settings(annb_trial *trial, GError **error) {
-    ANNB_EACH(setting, &trial->session.build->query_settings) {
+bool annb_check_settings(annb_exam *exam, GError **error) {
+    ANNB_EACH(setting, &exam->session.build->query_settings) {
         annb_marks marks;
-        if (!annb_trial_configure(trial, setting, error) ||
-            !annb_marks_take(trial, ANNB_USUAL_QUESTION, &marks, error)) {
+        if (!annb_exam_configure(exam, setting, error) ||
+            !annb_marks_take(exam, ANNB_USUAL_QUESTION, &marks, error)) {
             g_autofree char *label = annb_json_label(setting);
             g_prefix_error(error, "%s, ", label);
             return false;
         }
     }
-    return annb_trial_configure(trial, NULL, error) &&
-           annb_marks_expect(trial, ANNB_USUAL_QUESTION, NULL, error);
+    return annb_exam_configure(exam, NULL, error) &&
+           annb_marks_expect(exam, ANNB_USUAL_QUESTION, NULL, error);
 }
 
 /* A batch may search otherwise than single queries do, but may leave no query out. */
@@ -131,18 +132,17 @@ static bool demand_each(const annb_marks *single, const annb_marks *batch, GErro
     return true;
 }
 
-bool annb_check_batch(annb_trial *trial, GError **error) {
+bool annb_check_batch(annb_exam *exam, GError **error) {
     annb_marks single;
     annb_marks batch;
-    return annb_marks_expect(trial, ANNB_USUAL_QUESTION, &single, error) &&
-           annb_marks_take(trial, (annb_question){.k = ANNB_TRIAL_K, .batch = true}, &batch,
-                           error) &&
-           demand_each(&single, &batch, error) && annb_marks_demand_near(trial, &batch, error);
+    return annb_marks_expect(exam, ANNB_USUAL_QUESTION, &single, error) &&
+           annb_marks_take(exam, (annb_question){.k = ANNB_EXAM_K, .batch = true}, &batch, error) &&
+           demand_each(&single, &batch, error) && annb_marks_demand_near(exam, &batch, error);
 }
 
 /* Every call is prepared, so here one client changes between k, and between the ways of asking. */
-bool annb_check_prepare(annb_trial *trial, GError **error) {
+bool annb_check_prepare(annb_exam *exam, GError **error) {
     annb_marks marks;
-    return annb_marks_take(trial, (annb_question){.k = 1}, &marks, error) &&
-           expect_every_way(trial, LONG_K, false, error) && annb_check_every_way(trial, error);
+    return annb_marks_take(exam, (annb_question){.k = 1}, &marks, error) &&
+           expect_every_way(exam, LONG_K, false, error) && annb_check_every_way(exam, error);
 }

@@ -26,19 +26,20 @@ static double draw(purpose use, uint64_t item, uint64_t coordinate) {
     return annb_random_real(&state);
 }
 
-static point row_point(const annb_recipe *recipe, uint64_t row) {
-    row = recipe->pattern == ANNB_PATTERN_IDENTICAL ? 0
-          : recipe->pattern == ANNB_PATTERN_REPEATS ? row % (2UL * CLUSTERS)
-                                                    : row;
-    bool is_zero = recipe->pattern == ANNB_PATTERN_ZEROS && row % 300 == 0;
+static point row_point(const annb_blueprint *blueprint, uint64_t row) {
+    row = blueprint->pattern == ANNB_PATTERN_IDENTICAL ? 0
+          : blueprint->pattern == ANNB_PATTERN_REPEATS ? row % (2UL * CLUSTERS)
+                                                       : row;
+    bool is_zero = blueprint->pattern == ANNB_PATTERN_ZEROS && row % 300 == 0;
     return (point){row % CLUSTERS / 3, row, is_zero ? ZERO : (role)(row % 3)};
 }
 
-static point query_point(const annb_recipe *recipe, uint64_t query) {
-    if (recipe->pattern == ANNB_PATTERN_OWN_ROWS || recipe->pattern == ANNB_PATTERN_IDENTICAL) {
-        return row_point(recipe, query % recipe->rows);
+static point query_point(const annb_blueprint *blueprint, uint64_t query) {
+    if (blueprint->pattern == ANNB_PATTERN_OWN_ROWS ||
+        blueprint->pattern == ANNB_PATTERN_IDENTICAL) {
+        return row_point(blueprint, query % blueprint->rows);
     }
-    bool is_zero = recipe->pattern == ANNB_PATTERN_ZEROS && query % 20 == 19;
+    bool is_zero = blueprint->pattern == ANNB_PATTERN_ZEROS && query % 20 == 19;
     return (point){query % (CLUSTERS / 3), FIRST_QUERY_SEED + query, is_zero ? ZERO : QUERY};
 }
 
@@ -92,17 +93,17 @@ static bool tail_bit(point at, uint32_t coordinate, uint32_t dimension) {
     return (coordinate + 1 == dimension) == (at.seed % 2 == 0);
 }
 
-static void put_coordinate(const annb_recipe *recipe, point at, uint32_t i, uint32_t element,
+static void put_coordinate(const annb_blueprint *blueprint, point at, uint32_t i, uint32_t element,
                            void *row) {
-    bool is_tail = recipe->pattern == ANNB_PATTERN_TAIL;
+    bool is_tail = blueprint->pattern == ANNB_PATTERN_TAIL;
     if (element == ANN_BITS) {
         annb_element_put_bit(row, i,
-                             is_tail ? tail_bit(at, i, recipe->dimension) : cluster_bit(at, i));
+                             is_tail ? tail_bit(at, i, blueprint->dimension) : cluster_bit(at, i));
         return;
     }
     /* Where a shift changes no distance, bytes straddle 128: that shows a mistaken sign. */
-    bool is_signed = element != ANN_U8 || recipe->metric == ANN_EUCLIDEAN;
-    double number = is_tail ? tail_number(at, i, recipe->dimension, is_signed)
+    bool is_signed = element != ANN_U8 || blueprint->metric == ANN_EUCLIDEAN;
+    double number = is_tail ? tail_number(at, i, blueprint->dimension, is_signed)
                             : cluster_number(at, i, is_signed);
     if (element == ANN_F64) {
         ((double *)row)[i] = number;
@@ -114,51 +115,52 @@ static void put_coordinate(const annb_recipe *recipe, point at, uint32_t i, uint
     }
 }
 
-static bool draw_matrix(const annb_recipe *recipe, point (*place)(const annb_recipe *, uint64_t),
-                        uint64_t count, annb_matrix *matrix, GError **error) {
-    uint32_t element = recipe->element == ANN_F32    ? ANN_F64
-                       : recipe->element == ANN_F16  ? ANN_I8
-                       : recipe->element == ANN_SETS ? ANN_BITS
-                                                     : recipe->element;
+static bool draw_matrix(const annb_blueprint *blueprint,
+                        point (*place)(const annb_blueprint *, uint64_t), uint64_t count,
+                        annb_matrix *matrix, GError **error) {
+    uint32_t element = blueprint->element == ANN_F32    ? ANN_F64
+                       : blueprint->element == ANN_F16  ? ANN_I8
+                       : blueprint->element == ANN_SETS ? ANN_BITS
+                                                        : blueprint->element;
     annb_auto_matrix drawn = {0};
-    if (!annb_commands_buffer(&drawn.data,
-                              count * annb_matrix_row_bytes(element, recipe->dimension), error)) {
+    if (!annb_commands_buffer(
+            &drawn.data, count * annb_matrix_row_bytes(element, blueprint->dimension), error)) {
         return false;
     }
-    annb_matrix_shape(&drawn, element, count, recipe->dimension);
+    annb_matrix_shape(&drawn, element, count, blueprint->dimension);
     for (uint64_t row = 0; row < count; row++) {
-        point at = place(recipe, row);
-        for (uint32_t i = 0; i < recipe->dimension; i++) {
-            put_coordinate(recipe, at, i, element, (void *)ann_row(&drawn.vectors, row));
+        point at = place(blueprint, row);
+        for (uint32_t i = 0; i < blueprint->dimension; i++) {
+            put_coordinate(blueprint, at, i, element, (void *)ann_row(&drawn.vectors, row));
         }
     }
-    return annb_convert(&drawn, recipe->element, matrix, error);
+    return annb_convert(&drawn, blueprint->element, matrix, error);
 }
 
 static void draw_ids(annb_specimen *specimen) {
     ann_id *ids = specimen->ids.data;
-    for (uint32_t row = 0; row < specimen->recipe.rows; row++) {
+    for (uint32_t row = 0; row < specimen->blueprint.rows; row++) {
         ann_id turn = (ann_id)row * 487 % ANNB_SPECIMEN_ROWS;
-        ids[row] = !specimen->recipe.has_large_ids ? ANNB_SPECIMEN_ROWS + 3 * turn
-                   : row == 1                      ? 0
-                                                   : INT32_MAX - 1000003 * turn;
+        ids[row] = !specimen->blueprint.has_large_ids ? ANNB_SPECIMEN_ROWS + 3 * turn
+                   : row == 1                         ? 0
+                                                      : INT32_MAX - 1000003 * turn;
         g_hash_table_add(specimen->rows_by_id, &ids[row]);
     }
 }
 
-bool annb_specimen_make(annb_specimen *specimen, annb_recipe recipe, GError **error) {
-    uint32_t usual = recipe.element & ANNB_NUMBERS ? NUMBER_DIMENSION : BIT_DIMENSION;
-    recipe.dimension = recipe.dimension ? recipe.dimension : usual;
-    recipe.rows = recipe.rows ? recipe.rows : ANNB_SPECIMEN_ROWS;
+bool annb_specimen_make(annb_specimen *specimen, annb_blueprint blueprint, GError **error) {
+    uint32_t usual = blueprint.element & ANNB_NUMBERS ? NUMBER_DIMENSION : BIT_DIMENSION;
+    blueprint.dimension = blueprint.dimension ? blueprint.dimension : usual;
+    blueprint.rows = blueprint.rows ? blueprint.rows : ANNB_SPECIMEN_ROWS;
     *specimen =
-        (annb_specimen){recipe, .rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal)};
-    if (!annb_commands_buffer(&specimen->ids, recipe.rows * sizeof(ann_id), error)) {
+        (annb_specimen){blueprint, .rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal)};
+    if (!annb_commands_buffer(&specimen->ids, blueprint.rows * sizeof(ann_id), error)) {
         return false;
     }
     draw_ids(specimen);
     annb_buffer_seal(&specimen->ids);
-    return draw_matrix(&recipe, row_point, recipe.rows, &specimen->rows, error) &&
-           draw_matrix(&recipe, query_point, ANNB_SPECIMEN_QUERIES, &specimen->queries, error);
+    return draw_matrix(&blueprint, row_point, blueprint.rows, &specimen->rows, error) &&
+           draw_matrix(&blueprint, query_point, ANNB_SPECIMEN_QUERIES, &specimen->queries, error);
 }
 
 void annb_specimen_clear(annb_specimen *specimen) {

@@ -32,16 +32,16 @@ typedef struct {
     uint32_t spare_rows;      /* The last so many are kept from `fit` */
     bool has_columns, has_large_ids;
     uint32_t metric, element, mode;
-} annb_recipe;
+} annb_blueprint;
 
 typedef struct {
-    annb_recipe recipe; /* With the usual figures filled in */
+    annb_blueprint blueprint; /* With the usual figures filled in */
     annb_matrix rows, queries;
     annb_buffer ids; /* In no order, and none is its row's position */
     GHashTable *rows_by_id;
 } annb_specimen;
 
-bool annb_specimen_make(annb_specimen *specimen, annb_recipe recipe, GError **error);
+bool annb_specimen_make(annb_specimen *specimen, annb_blueprint blueprint, GError **error);
 void annb_specimen_clear(annb_specimen *specimen);
 
 /* The row that has this id, or -1. */
