@@ -68,9 +68,9 @@ static char *digest(const trial *self, const char *path) {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_MD5);
     g_autoptr(annb_reader) reader = annb_reader_open(path, &self->options, &error);
     uint32_t element = find_word(self, "bits") ? ANN_BITS : find_word(self, "f64") ? ANN_F64 : 0;
-    if (!fuzz_outcome(reader &&
-                          read_blocks(reader, element ? element : reader->element, sum, &error),
-                      &error)) {
+    bool read = reader && read_blocks(reader, element ? element : reader->element, sum, &error);
+    fuzz_outcome(read, &error);
+    if (!read) {
         return NULL;
     }
     g_assert(reader->dimension >= 1 && reader->dimension <= ANNB_MOST_DIMENSIONS);
