@@ -29,9 +29,14 @@ static const kind kinds[] = {
     {"stale_reads", "fault", "Gave deleted rows during writes"},
     {"zero_recall", "fault", "Gave no right row at all"},
     {"over_budget", "fault", "Used more cores than allowed"},
+    {"build_over_budget", "fault", "Used more cores than allowed for the build"},
     {"missing_instruction_set", "warning", "Ran without the widest vector instructions"},
     {"shipped_truth_wrong", "warning", "The dataset's own truth was wrong"},
     {"other_load", "warning", "Other work ran on the machine meanwhile"},
+    {"build_other_load", "warning", "Other work ran during the build; only its time is in doubt"},
+    {"few_queries", "warning", "Completed too few queries in a window"},
+    {"shared_cores", "warning", "The server shared its cores with its clients"},
+    {"server_not_controlled", "warning", "Ran on a server with its own cores, memory and settings"},
     {"passes_disagree", "warning", "Timed passes disagree"},
     {"near_memory_limit", "warning", "Came near the memory limit"},
     {"client_bound", "warning", "The client side was the bottleneck"},
@@ -121,7 +126,9 @@ static ann_value describe(const ann_value *finding, const kind *known) {
 ann_value annb_findings_validity(const annb_archive *archive) {
     annb_auto_value findings = annb_value_map();
     ANNB_EACH(message, &archive->damaged) {
-        ann_value *named = count_in(cases_of(&findings, "damaged"), message->as.text);
+        ann_value *named =
+            annb_value_add(cases_of(&findings, "damaged"), message->as.text, annb_value_map());
+        annb_put_integer(named, "count", 1);
         annb_put_copy(named, "evidence", message);
     }
     for (guint i = 0; i < archive->records->len; i++) {
@@ -160,19 +167,21 @@ static void add_uneven(ann_value *by_text, const GPtrArray *league, const char *
     }
 }
 
-static bool is_search(const ann_value *record) {
+static bool is_timed_in_passes(const ann_value *record) {
+    const ann_value *workload = ann_find(record, "workload");
     return annb_record_is_ranked(record) &&
-           annb_value_is_text(ann_find(record, "workload"), "search");
+           (annb_value_is_text(workload, "search") || annb_value_is_text(workload, "filtered"));
 }
 
 static char *ranking_key(const ann_value *record) {
     g_autofree char *conditions = annb_keys_conditions(record);
     g_autofree char *league = annb_groups_league(record);
-    return g_strconcat(conditions, league, NULL);
+    g_autofree char *column = ANNB_KEY(record, "filter_column");
+    return g_strconcat(conditions, column, league, NULL);
 }
 
 static void add_own_asymmetries(ann_value *by_text, const GPtrArray *records) {
-    g_autoptr(GPtrArray) searches = annb_groups_select(records, is_search);
+    g_autoptr(GPtrArray) searches = annb_groups_select(records, is_timed_in_passes);
     g_autoptr(GPtrArray) leagues = annb_groups_split(searches, ranking_key);
     for (guint i = 0; i < leagues->len; i++) {
         add_uneven(by_text, leagues->pdata[i], "runs",

@@ -28,6 +28,7 @@ static const annb_markup_column entry_columns[] = {{"Series", "series", ANNB_WOR
                                                    {"95% to", "high", ANNB_NUMBER},
                                                    {"Flags", "flags", ANNB_WORDS},
                                                    {"Caveat", "caveat", ANNB_WORDS},
+{"Unranked since", "absence", ANNB_WORDS},
                                                    {0}};
 static const annb_markup_column record_columns[] = {
     {"Series", "series", ANNB_WORDS},
@@ -64,14 +65,27 @@ static void print_context(const ann_value *summary, FILE *output) {
     annb_markup_table(ann_find(summary, "asymmetries"), asymmetry_columns, output);
 }
 
+static void print_ranking(const ann_value *ranking, FILE *output) {
+    g_autofree char *opening = g_strdup_printf("**Recall %g.** ", ann_real(ranking, "floor"));
+    g_autofree char *text =
+        g_strconcat(ann_text(ranking, "headline"), ". ", ann_text(ranking, "verdict"), NULL);
+    annb_markup_paragraph(opening, text, output);
+    annb_markup_table(ann_find(ranking, "entries"), entry_columns, output);
+}
+
+static void print_contest(const ann_value *contest, FILE *output) {
+    ANNB_EACH(league, ann_find(contest, "leagues")) {
+        g_autofree char *heading =
+            g_strconcat(ann_text(contest, "title"), ": ", ann_text(league, "name"), NULL);
+        annb_markup_paragraph("#### ", heading, output);
+        print_ranking(league, output);
+    }
+}
+
 static void print_league(const ann_value *league, FILE *output) {
     annb_markup_paragraph("#### ", ann_text(league, "name"), output);
     ANNB_EACH(floor, ann_find(league, "floors")) {
-        g_autofree char *opening = g_strdup_printf("**Recall %.2f.** ", ann_real(floor, "floor"));
-        g_autofree char *text =
-            g_strconcat(ann_text(floor, "headline"), ". ", ann_text(floor, "verdict"), NULL);
-        annb_markup_paragraph(opening, text, output);
-        annb_markup_table(ann_find(floor, "entries"), entry_columns, output);
+        print_ranking(floor, output);
     }
     ANNB_EACH(crossing, ann_find(league, "crossings")) {
         annb_markup_paragraph("**Crossing.** ", crossing->as.text, output);
@@ -140,6 +154,9 @@ void annb_markdown_print(const annb_archive *archive, FILE *output) {
                          output);
         ANNB_EACH(league, ann_find(comparison, "leagues")) {
             print_league(league, output);
+        }
+        ANNB_EACH(contest, ann_find(comparison, "contests")) {
+            print_contest(contest, output);
         }
     }
     print_records(archive->records, output);

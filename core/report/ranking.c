@@ -7,6 +7,7 @@
 #include "report/format.h"
 #include "report/groups.h"
 #include "report/verdict.h"
+#include "results/record.h"
 
 static const double MARGINAL_SHARE = 0.025;
 /* In a larger league only changes of the lead are told. */
@@ -22,20 +23,14 @@ static int fastest_first(const void *one, const void *other) {
     return (difference > 0) - (difference < 0);
 }
 
-static void put_known(ann_value *entry, const char *key, double number) {
-    if (isfinite(number)) {
-        annb_put_real(entry, key, number);
-    }
-}
-
 static const char *judge(const annb_estimate *first, const annb_estimate *own, ann_value *entry) {
     double ratio = first->speed / own->speed;
     annb_interval interval = first->has_rounds && own->has_rounds
                                  ? annb_bootstrap_interval(&first->rounds, &own->rounds)
                                  : (annb_interval){NAN, NAN};
-    put_known(entry, "ratio", ratio);
-    put_known(entry, "ratio_low", interval.low);
-    put_known(entry, "ratio_high", interval.high);
+    annb_put_figure(entry, "ratio", ratio);
+    annb_put_figure(entry, "ratio_low", interval.low);
+    annb_put_figure(entry, "ratio_high", interval.high);
     if (isnan(interval.low)) {
         return ratio >= ANNB_LEAST_LEAD_WITHOUT_INTERVAL ? "slower" : "undecided";
     }
@@ -58,6 +53,10 @@ static bool is_explored(const annb_curve *curve, double recall) {
 }
 
 static const char *caveat(const annb_estimate *estimate, double floor) {
+    /* An operating point lies just above its floor on purpose. */
+    if (ann_real(estimate->record, "target_recall") > 0) {
+        return NULL;
+    }
     if (estimate->has_rounds && annb_bootstrap_missing(&estimate->rounds) > MARGINAL_SHARE) {
         return "barely reaches this recall, and might not with other queries";
     }
@@ -83,6 +82,11 @@ static ann_value flags_of(const annb_estimate *estimate) {
     return flags;
 }
 
+static char *explain_absence(const ann_value *record) {
+    return annb_record_scanned(record) ? g_strdup("it scanned in place of using its index")
+                                       : annb_format_notes(record);
+}
+
 static ann_value describe_entry(const annb_estimate *first, const annb_estimate *own,
                                 double floor) {
     ann_value entry = annb_value_map();
@@ -92,27 +96,43 @@ static ann_value describe_entry(const annb_estimate *first, const annb_estimate 
     annb_put_text(&entry, "name", name);
     if (!own->record) {
         annb_put_text(&entry, "standing", "not reached");
-        put_known(&entry, "recall", frontier.count ? frontier.points[0].recall : NAN);
+        annb_put_figure(&entry, "recall", frontier.count ? frontier.points[0].recall : NAN);
+        g_autofree char *absence = frontier.count ? NULL : explain_absence(own->curve->first);
+        annb_put_text(&entry, "absence", absence);
         return entry;
     }
-    static const char *const copied[] = {"file", "recall", "qps"};
+    static const char *const copied[] = {"file", "recall", "qps", "p99_ms", "build_s", "index_bytes"};
     for (size_t i = 0; i < ANN_COUNT(copied); i++) {
         annb_put_copy(&entry, copied[i], ann_find(own->record, copied[i]));
     }
     annb_value_put(&entry, "label", annb_format_label(own->record));
     annb_value_put(&entry, "flags", flags_of(own));
-    put_known(&entry, "at_floor", own->speed);
+    annb_put_figure(&entry, "at_floor", own->speed);
     if (own->has_rounds) {
         annb_interval interval = annb_bootstrap_interval(&own->rounds, NULL);
-        put_known(&entry, "low", interval.low);
-        put_known(&entry, "high", interval.high);
+        annb_put_figure(&entry, "low", interval.low);
+        annb_put_figure(&entry, "high", interval.high);
     }
     annb_put_text(&entry, "caveat", caveat(own, floor));
     annb_put_text(&entry, "standing", own == first ? "alone" : judge(first, own, &entry));
     return entry;
 }
 
-static ann_value rank(const GPtrArray *curves, double floor) {
+static void put_lead(ann_value *ranking) {
+    const ann_value *entries = ann_find(ranking, "entries");
+    bool is_unrivalled = entries->count > 1 && ann_find(entries->as.items, "qps");
+    g_autofree char *lead = g_strdup(is_unrivalled ? "no other reaches this recall" : NULL);
+    ANNB_EACH(entry, entries) {
+        if (g_strcmp0(ann_text(entry, "series"), ann_text(ranking, "rival")) == 0) {
+            g_autofree char *ratio = annb_format_number(ann_real(entry, "ratio"));
+            g_free(lead);
+            lead = g_strdup_printf("%s× as fast as %s", ratio, ann_text(entry, "name"));
+        }
+    }
+    annb_put_text(ranking, "lead", lead);
+}
+
+ann_value annb_ranking_at(const GPtrArray *curves, double floor) {
     g_autoptr(GPtrArray) estimates = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < curves->len; i++) {
         g_ptr_array_add(estimates, g_new(annb_estimate, 1));
@@ -126,6 +146,7 @@ static ann_value rank(const GPtrArray *curves, double floor) {
         annb_value_append(entries, describe_entry(estimates->pdata[0], estimates->pdata[i], floor));
     }
     annb_verdict_put(&ranking);
+    put_lead(&ranking);
     return ranking;
 }
 
@@ -174,7 +195,7 @@ static ann_value describe_league(const GPtrArray *curves) {
     annb_put_text(&league, "name", name);
     ann_value *floors = annb_value_put(&league, "floors", annb_value_list());
     for (size_t i = 0; i < ANN_COUNT(annb_recall_floors); i++) {
-        annb_value_append(floors, rank(curves, annb_recall_floors[i]));
+        annb_value_append(floors, annb_ranking_at(curves, annb_recall_floors[i]));
     }
     ann_value *crossings = annb_value_put(&league, "crossings", annb_value_list());
     for (guint one = 0; one < curves->len; one++) {

@@ -2,6 +2,7 @@
 #include "report/summary.h"
 
 #include "base/json.h"
+#include "report/contests.h"
 #include "report/findings.h"
 #include "report/format.h"
 #include "report/groups.h"
@@ -59,8 +60,10 @@ static void put_runs(ann_value *summary, const annb_archive *archive, const GPtr
     for (guint i = 0; i < runs->len; i++) {
         const ann_value *record = annb_groups_first(runs->pdata[i]);
         const ann_value *manifest = manifest_of(archive, record);
-        annb_put_copy(&machines, annb_format_text(record, "machine"),
-                      ann_find(manifest, "machine"));
+        /* A point that no Slurm task took up has no machine, and the login node's manifest. */
+        if (ann_text(record, "machine")) {
+            annb_put_copy(&machines, ann_text(record, "machine"), ann_find(manifest, "machine"));
+        }
         g_autofree char *text = command_of(manifest);
         ann_value *command = annb_value_append(&commands, annb_value_map());
         annb_put_text(command, "text", text);
@@ -81,6 +84,7 @@ static ann_value describe_comparison(const GPtrArray *comparison, const GPtrArra
     annb_put_text(&described, "conditions", conditions);
     annb_put_text(&described, "machine", annb_format_text(first, "machine"));
     annb_value_put(&described, "leagues", annb_ranking_make(comparison));
+    annb_value_put(&described, "contests", annb_contests_make(comparison));
     return described;
 }
 

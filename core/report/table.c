@@ -1,7 +1,8 @@
-/* A table for each workload, then the validity findings, then QPS at the recall floors. */
+/* A table for each workload, then the validity findings, then who is fastest. */
 #include "report/table.h"
 
 #include "base/console.h"
+#include "report/contests.h"
 #include "report/curves.h"
 #include "report/format.h"
 #include "report/layout.h"
@@ -125,6 +126,36 @@ static void print_floors(const GPtrArray *curves, FILE *output) {
     }
 }
 
+static void add_winner(annb_layout *layout, const ann_value *contest, const ann_value *league) {
+    const ann_value *first = annb_value_at(ann_find(league, "entries"), 0);
+    annb_layout_add_cell(layout, g_strdup(ann_text(contest, "title")));
+    annb_layout_add_cell(layout, g_strdup_printf("%g", ann_real(contest, "floor")));
+    annb_layout_add_cell(layout, g_strdup(ann_text(league, "name")));
+    annb_layout_add_cell(layout, g_strdup(ann_text(league, "headline")));
+    annb_layout_add_cell(layout, annb_format_value(ann_find(first, "qps"), ANNB_NUMBER));
+    annb_layout_add_cell(layout, g_strdup(annb_format_text(league, "lead")));
+}
+
+static void print_winners(const GPtrArray *records, FILE *output) {
+    static const char *const headings[] = {"who is fastest", "recall", "among", "", "QPS", ""};
+    g_auto(annb_layout) layout = annb_layout_new();
+    for (size_t i = 0; i < ANN_COUNT(headings); i++) {
+        annb_layout_add_column(&layout, headings[i], strcmp(headings[i], "QPS") != 0);
+    }
+    annb_auto_value contests = annb_contests_make(records);
+    ANNB_EACH(contest, &contests) {
+        ANNB_EACH(league, ann_find(contest, "leagues")) {
+            if (annb_value_count(ann_find(league, "entries")) > 1) {
+                add_winner(&layout, contest, league);
+            }
+        }
+    }
+    if (layout.cells->len > ANN_COUNT(headings)) {
+        fputc('\n', output);
+        annb_layout_print(&layout, output);
+    }
+}
+
 static void print_heading(const ann_value *record, FILE *output) {
     g_autofree char *name = annb_console_printable(ann_text(record, "dataset"));
     g_autofree char *task = annb_format_task(record);
@@ -154,5 +185,6 @@ void annb_table_print(const GPtrArray *records, FILE *output) {
         }
     }
     print_findings(records, output);
+    print_winners(records, output);
     print_floors(curves, output);
 }

@@ -39,16 +39,18 @@ static void tell_ratio(GString *text, const ann_value *first, const ann_value *o
     int decimals = ann_real(other, "ratio") < 10 ? 2 : 1;
     g_autofree char *own_speed = annb_format_number(ann_real(first, "at_floor"));
     g_autofree char *other_speed = annb_format_number(ann_real(other, "at_floor"));
+    bool is_measured = ann_real(first, "at_floor") == ann_real(first, "qps") &&
+                       ann_real(other, "at_floor") == ann_real(other, "qps");
     g_string_append_printf(
-        text, "Interpolated at this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
-        ann_text(first, "name"), decimals, ann_real(other, "ratio"), ann_text(other, "name"),
+        text, "%s this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
+        is_measured ? "At or above" : "Interpolated at", ann_text(first, "name"), decimals, ann_real(other, "ratio"), ann_text(other, "name"),
         own_speed, other_speed);
     if (ann_find(other, "ratio_low")) {
         g_string_append_printf(text, "(95%% interval %.*f× to %.*f×).", decimals,
                                ann_real(other, "ratio_low"), decimals,
                                ann_real(other, "ratio_high"));
     } else {
-        g_string_append(text, "(no interval: that needs two or more passes).");
+        g_string_append(text, "(no interval, since a point was timed only once).");
     }
 }
 

@@ -173,6 +173,61 @@ def test_a_later_run_of_another_workload_keeps_the_searches(host, made):
     assert floors(host)[0]["entries"][0]["qps"] == 1000
 
 
+def filtered(made, series, share, recall, qps, **own):
+    where = {"filter_column": "year", "filter_below": round(100 * share), "selectivity": share}
+    made.point(series, recall, qps, workload="filtered", target_recall=0.95, **where, **own)
+
+
+def winners(host):
+    (comparison,) = summary(host)["comparisons"]
+    return [
+        (contest["title"], [league["headline"] for league in contest["leagues"]])
+        for contest in comparison["contests"]
+    ]
+
+
+def test_each_filter_has_a_winner_in_each_league(host, made):
+    engine = {"server": "private", "profile": "tuned"}
+    for series, own in [("a", {}), ("one", engine)]:
+        filtered(made, series, 0.01, 0.94, 9000, **own)
+        filtered(made, series, 0.5, 0.951, 3000, **own)
+    for series, own in [("b", {}), ("two", engine)]:
+        filtered(made, series, 0.01, 1, 100, **own)
+        filtered(made, series, 0.5, 0.96, 1000, **own)
+    filtered(made, "b", 0.5, 0.94, 1e6, args={"M": 2})
+    filtered(made, "three", 0.5, 1, 1e6, **engine, index_used=False)
+    filtered(made, "c", 0.5, None, None, status="unsupported", error="no filters")
+    assert winners(host) == [
+        ("Filter year < 50 (50% of rows)", ["a", "one"]),
+        ("Filter year < 1 (1% of rows)", ["b", "two"]),
+    ]
+    libraries, engines = summary(host)["comparisons"][0]["contests"][0]["leagues"]
+    a, b, c = libraries["entries"]
+    assert (b["ratio"], libraries["lead"], a["caveat"]) == (3, "3× as fast as b", None)
+    assert 3 / 1.021 < b["ratio_low"] < 3 < b["ratio_high"] < 3 * 1.021
+    assert c["absence"] == "unsupported: no filters"
+    assert "scanned" in engines["entries"][2]["absence"]
+    assert "a is 3.00× as fast as b" in host.run("export", "--format", "md").stdout
+
+
+def test_loads_are_ranked_by_what_held(host, made):
+    sampled = {"target_recall": 0.95, "recall_stderr": 0.001, "spread": ()}
+    clients = {**sampled, "workload": "concurrency"}
+    rate = {**sampled, "workload": "rate", "p99_limit_ms": 10}
+    made.point("a", 0.951, 1000, **clients, clients=1)
+    made.point("a", 0.949, 4000, **clients, clients=4)
+    made.point("b", 0.96, 2000, **clients, clients=4)
+    made.point("c", 0.94, 9000, **clients, clients=4)
+    made.point("d", 0.949, 9000, **clients, clients=4, evidence={"recall_not_reached": "no"})
+    made.point("a", 0.96, 9000, **rate, evidence={"p99_not_met": "never"})
+    made.point("b", 0.96, 500, **rate)
+    made.point("a", 0.96, 500, workload="churn", stage="fresh")
+    assert winners(host) == [
+        ("Best number of clients, on 1 core", ["a"]),
+        ("Highest rate with p99 under 10 ms, on 1 core", ["b"]),
+    ]
+
+
 @pytest.mark.parametrize("command", ["report", "plot", "export"])
 def test_an_empty_folder_says_what_to_run(host, command):
     assert "annb-host --plugin hnsw" in host.refusal(command)
@@ -270,6 +325,15 @@ def test_a_real_run_fills_every_section(host, page, dataset):
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
     wait_for(lambda: page.value("document.documentElement.scrollWidth") <= 360)
     page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_the_winner_under_a_filter_opens_the_results(made, page):
+    filtered(made, MARKUP, 0.1, 0.96, 2000)
+    filtered(made, "b", 0.1, 0.96, 1000)
+    page.open()
+    assert page.texts("#results .card > h3")[0] == "Who is fastest under filters and load"
+    assert page.texts(".glance .winner b") == [MARKUP]
+    assert "2.00× slower" in page.texts("#contests details td")
 
 
 def test_the_switches_work(made, page):

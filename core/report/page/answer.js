@@ -1,10 +1,11 @@
-// The rankings at the recall floors, and what the ranked points cost. annb-host computed them.
+// The rankings at the recall floors and under filters and load, and what the ranked points cost.
 /* global element, card, choice, format, known, groupBy, report, view, colourOf, seriesName */
-/* global table, figure, track, seriesColumn, settingColumn */
-/* exported answers, floorBars, costs */
+/* global table, figure, words, track, seriesColumn, settingColumn */
+/* exported answers, floorBars, costs, contests */
 
 const floorName = floor => `Recall ≥ ${floor.floor.toFixed(2)}`;
 const isLeading = entry => known(entry.qps) && entry.standing !== "slower";
+const standingOf = entry => (entry.standing === "slower" ? `${format.ratio(entry.ratio)} slower` : entry.standing);
 
 function cautions(entries) {
   const flags = [...new Set(entries.flatMap(entry => entry.flags || []))];
@@ -60,10 +61,10 @@ function entryBar(entry, most) {
   const style = report.styles[entry.series];
   if (!known(entry.qps)) {
     const best = known(entry.recall) ? `reaches ${format.recall(entry.recall)}` : "no ranked point";
-    return element("div.entry", {}, element("p", {}, seriesName(entry.name, style), element("span.soft", {}, best)),
-      track(style, most));
+    return element("div.entry", {title: entry.absence || ""},
+      element("p", {}, seriesName(entry.name, style), element("span.soft", {}, best)), track(style, most));
   }
-  const standing = entry.standing === "slower" ? `${format.ratio(entry.ratio)} slower` : entry.standing;
+  const standing = standingOf(entry);
   return element("div.entry", {title: entryDetails(entry)},
     element("p", {}, seriesName(entry.name, style), standing !== "alone" && element("span.soft", {}, standing),
       element("b", {}, format.number(entry.qps) + (entry.caveat ? "†" : ""))),
@@ -126,4 +127,60 @@ function costs(comparison) {
     element("div.controls", {},
       choice("floor", "Floor", comparison.leagues[0].floors.map(floorName), view.floor, choose)),
     tables);
+}
+
+// A league of one gets a column only if its algorithm meets no rival in another.
+function glanceLeagues(all) {
+  const rankings = all.flatMap(contest => contest.leagues);
+  const algorithmOf = entry => report.styles[entry.series].algorithm;
+  const rivals = new Set(rankings.filter(ranking => ranking.entries.length > 1)
+    .flatMap(ranking => ranking.entries.map(algorithmOf)));
+  return [...new Set(rankings.filter(({entries}) => entries.length > 1 || !rivals.has(algorithmOf(entries[0])))
+    .map(ranking => ranking.name))];
+}
+
+function glanceCell(ranking) {
+  if (!ranking) {
+    return element("td.soft", {}, "–");
+  }
+  const [first] = ranking.entries;
+  const leaders = ranking.entries.filter(isLeading);
+  const made = element("td.winner", {title: ranking.verdict}, element("b", {}, ranking.headline),
+    known(first.qps) && element("p", {}, `${format.number(first.qps)} QPS at recall ${format.recall(first.recall)}`),
+    element("p.soft", {}, ranking.lead),
+    cautions(ranking.entries.filter(entry => leaders.includes(entry) || entry.series === ranking.rival)));
+  if (leaders.length === 1) {
+    made.style.setProperty("--colour", colourOf(report.styles[first.series]));
+  }
+  return made;
+}
+
+function glance(all) {
+  const leagues = glanceLeagues(all);
+  return element("div.scroll", {}, element("table.glance", {},
+    element("thead", {}, element("tr", {}, ["", ...leagues].map(name => element("th", {}, name)))),
+    element("tbody", {}, all.map(contest => element("tr", {},
+      element("td", {}, element("b", {}, contest.title), element("p.soft", {}, `Recall ≥ ${contest.floor}`)),
+      leagues.map(name => glanceCell(contest.leagues.find(league => league.name === name))))))));
+}
+
+function contestDetails(contest) {
+  const rows = contest.leagues.flatMap(league => league.entries.map(entry =>
+    ({...entry, series: {name: entry.series, league: league.name, style: report.styles[entry.series]}})));
+  const columns = [
+    {title: "Series", value: row => row.series.name, show: seriesName}, words("Standing", standingOf),
+    figure("QPS", "qps", format.number, true), figure("Recall", "recall", format.recall),
+    figure("p99 (ms)", "p99_ms"), figure("Build (s)", "build_s"), figure("Index size", "index_bytes", format.bytes),
+    words("Setting", row => row.label), words("Notes", row => row.absence || (row.flags || []).join(" ")),
+  ];
+  return element("details", {}, element("summary.soft", {}, `${contest.title}: every series, and what it costs`),
+    contest.leagues.filter(league => league.rival)
+      .map(league => element("p.soft", {}, element("b", {}, `${league.name}. `), league.verdict)),
+    table(contest.workload, columns, rows));
+}
+
+function contests(comparison) {
+  return comparison.contests.length > 0 && card("contests", "Who is fastest under filters and load",
+    "Each series counts with its fastest point that reaches the recall. Groups are ranked apart.",
+    glance(comparison.contests), comparison.contests.map(contestDetails));
 }

@@ -1,6 +1,7 @@
 // Fills the page's sections, and again when the theme or the comparison changes.
 /* global element, choice, report, view, drawCharts, heading, environment, validity, asymmetries */
 /* global commands, answers, floorBars, costs, frontiers, explorer, searchTable, workloads */
+/* global contests, format */
 
 function fill(selector, ...content) {
   document.querySelector(selector).replaceChildren(...element("div", {}, content).childNodes);
@@ -11,6 +12,7 @@ function conditions(comparison) {
   if (report.comparisons.length === 1) {
     return element("p.soft", {}, nameOf(comparison));
   }
+  const membersOf = each => format.names([...new Set(each.series.map(series => series.style.algorithm))], 4);
   const choose = position => {
     view.comparison = position;
     view.hidden.clear();
@@ -18,7 +20,8 @@ function conditions(comparison) {
   };
   return [
     element("p.soft", {}, `The folder holds ${report.comparisons.length} comparisons, whose conditions differ.`),
-    element("div.controls", {}, choice("comparison", "Show", report.comparisons.map(nameOf), view.comparison, choose)),
+    element("div.controls", {}, choice("comparison", "Show",
+      report.comparisons.map(each => `${nameOf(each)} (${membersOf(each)})`), view.comparison, choose)),
   ];
 }
 
@@ -30,7 +33,8 @@ function showResults() {
   }
   const hasSearches = comparison.leagues.length > 0;
   fill("#results > div", conditions(comparison),
-    hasSearches && [answers(comparison), frontiers(comparison), floorBars(comparison), costs(comparison)],
+    hasSearches && answers(comparison), contests(comparison),
+    hasSearches && [frontiers(comparison), floorBars(comparison), costs(comparison)],
     workloads(comparison),
     hasSearches && [explorer(comparison), searchTable(comparison)]);
   drawCharts();
