@@ -23,6 +23,8 @@ char *annb_command_list(void);
  * has a value as G_OPTION_ARG_FILENAME or _FILENAME_ARRAY, which pass its bytes on unchanged. */
 bool annb_options_parse(const char *usage, const char *summary, const GOptionEntry *entries,
                         int *argc, char ***argv, GError **error);
+/* Refuses any word that is left. */
+bool annb_options_no_operands(int argc, char **argv, GError **error);
 
 /* Each leaves its result alone if `text` is NULL, and names `option` in its error. */
 bool annb_options_count(const char *option, const char *text, uint64_t least, uint64_t most,

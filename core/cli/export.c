@@ -72,12 +72,14 @@ int annb_command_export(int argc, char **argv, GError **error) {
          "csv, json (one record a line) or markdown (by the file's ending, or else csv)", "NAME"},
         {"datasets", 0, 0, G_OPTION_ARG_FILENAME, &datasets,
          "Where the datasets of ann-benchmarks' own results lie (datasets)", "DIR"},
+        {"recompute", 0, 0, G_OPTION_ARG_NONE, &(gboolean){FALSE},
+         "Accepted as in data_export.py; nothing is ever cached", NULL},
         G_OPTION_ENTRY_NULL,
     };
     unsigned format = CSV;
     if (!annb_options_parse("export", "Writes every record, of every mode and status.", entries,
                             &argc, &argv, error) ||
-        (argc > 1 && !annb_refuse(error, "'%s' belongs to no option; see --help", argv[1])) ||
+        !annb_options_no_operands(argc, argv, error) ||
         !choose_format(asked, output, &format, error)) {
         return ANNB_BAD_INPUT;
     }

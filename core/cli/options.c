@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/console.h"
 #include "cli/command.h"
 #include "config/yaml.h"
 #include "metrics/percentile.h"
@@ -21,12 +22,35 @@ static char *suggest_option(const char *word, const GOptionEntry *entries) {
     return g_strdup("; see --help");
 }
 
+static bool spells(const char *word, const GOptionEntry *entry) {
+    size_t length = strlen(entry->long_name);
+    return g_str_has_prefix(word, "--")
+               ? strncmp(word + 2, entry->long_name, length) == 0 && strchr("=", word[2 + length])
+               : entry->short_name && word[0] == '-' && word[1] == entry->short_name && !word[2];
+}
+
+/* The last value wins, as scripts expect; but some options are repeatable, so people try others. */
+static void say_repeated(const GOptionEntry *entries, int argc, char **argv) {
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        int count = 0;
+        for (int i = 1; i < argc; i++) {
+            count += spells(argv[i], entry);
+        }
+        if (count > 1 && entry->arg == G_OPTION_ARG_FILENAME) {
+            bool is_list = g_strcmp0(entry->arg_description, "LIST") == 0;
+            annb_console_say("only the last --%s counts%s", entry->long_name,
+                             is_list ? "; it takes a list with commas" : "");
+        }
+    }
+}
+
 bool annb_options_parse(const char *usage, const char *summary, const GOptionEntry *entries,
                         int *argc, char ***argv, GError **error) {
     g_autoptr(GOptionContext) context = g_option_context_new(usage);
     g_option_context_set_summary(context, summary);
     g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_set_ignore_unknown_options(context, TRUE);
+    say_repeated(entries, *argc, *argv);
     g_autoptr(GError) problem = NULL;
     if (!g_option_context_parse(context, argc, argv, &problem)) {
         return annb_refuse(error, "%s", problem->message);
@@ -39,6 +63,10 @@ bool annb_options_parse(const char *usage, const char *summary, const GOptionEnt
         }
     }
     return true;
+}
+
+bool annb_options_no_operands(int argc, char **argv, GError **error) {
+    return argc <= 1 || annb_refuse(error, "'%s' belongs to no option; see --help", argv[1]);
 }
 
 bool annb_options_count(const char *option, const char *text, uint64_t least, uint64_t most,

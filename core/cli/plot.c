@@ -51,7 +51,7 @@ static bool parse(request *words, int argc, char **argv, GError **error) {
     };
     return annb_options_parse("plot", "Draws Pareto frontiers with gnuplot.", entries, &argc, &argv,
                               error) &&
-           (argc == 1 || annb_refuse(error, "'%s' belongs to no option; see --help", argv[1]));
+           annb_options_no_operands(argc, argv, error);
 }
 
 static bool choose_axes(const request *words, annb_plot *plot, GError **error) {
@@ -103,10 +103,15 @@ static GPtrArray *find_matches(const request *words, const GPtrArray *all, GErro
             g_ptr_array_add(matches, all->pdata[i]);
         }
     }
+    if (all->len == 0) {
+        (void)annb_refuse(error, "plot draws the workload search, of which there is no record with "
+                                 "a manifest; `annb-host report` shows the other workloads");
+        return NULL;
+    }
     if (matches->len == 0) {
         g_autofree char *others = list_comparisons(all, all, false);
-        (void)annb_refuse(error, "no searches match --dataset, --count and --batch; there are%s%s",
-                          *others ? ":" : " none with a manifest", others);
+        (void)annb_refuse(error, "no searches match --dataset, --count and --batch; there are:%s",
+                          others);
         return NULL;
     }
     return g_steal_pointer(&matches);
@@ -127,16 +132,18 @@ static GPtrArray *choose_records(const request *words, const GPtrArray *all, GEr
         !annb_options_count("--comparison", words->choice, 1, matches->len, &choice, error)) {
         return NULL;
     }
-    if (matches->len > 1 && !words->choice) {
-        g_autofree char *listed = list_comparisons(matches, all, true);
-        annb_console_say("drawing the first of these:%s", listed);
-    }
     GPtrArray *records = g_ptr_array_new();
     g_ptr_array_extend(records, matches->pdata[choice - 1], NULL, NULL);
+    guint drawn = 1;
     for (guint i = 0; i < matches->len; i++) {
         if (is_history_of(annb_groups_first(matches->pdata[i]), annb_groups_first(records))) {
             g_ptr_array_extend(records, matches->pdata[i], NULL, NULL);
+            drawn++;
         }
+    }
+    if (matches->len > drawn && !words->choice) {
+        g_autofree char *listed = list_comparisons(matches, all, true);
+        annb_console_say("drawing the first of these:%s", listed);
     }
     return records;
 }

@@ -11,6 +11,7 @@
 #include "results/manifest.h"
 #include "runner/launchers/launcher.h"
 #include "runner/provenance.h"
+#include "runner/workload.h"
 
 static bool list_algorithms(const annb_settings *settings, GError **error) {
     g_autoptr(annb_definitions) definitions = annb_selection_load_definitions(settings, error);
@@ -67,6 +68,22 @@ static void print_lines(const GPtrArray *lines, annb_format format) {
     (format == ANNB_FORMAT_JSON ? annb_lines_print_json : annb_lines_print_csv)(lines, stdout);
 }
 
+/* Before the work, since the table tells it only afterwards. */
+static void say_gaps(const annb_selection *selection) {
+    const ann_value plainest = {.type = ANN_MAP};
+    for (guint i = 0; i < selection->algorithms->len; i++) {
+        const annb_algorithm *algorithm = selection->algorithms->pdata[i];
+        for (const annb_workload *const *workload = annb_workloads; *workload; workload++) {
+            const char *needed = (*workload)->needs(&plainest);
+            if (annb_settings_has_workload(selection->settings, (*workload)->name) && needed &&
+                algorithm->plugin && !annb_plugin_can(algorithm->plugin, needed)) {
+                annb_console_say("%s cannot run the workload %s: it lacks the capability '%s'",
+                                 algorithm->series, (*workload)->name, needed);
+            }
+        }
+    }
+}
+
 static bool dry_run(const annb_request *request, annb_selection *selection, GError **error) {
     g_autoptr(annb_dataset) header = annb_dataset_peek(&request->settings.dataset, error);
     g_autoptr(GPtrArray) builds = NULL;
@@ -74,6 +91,7 @@ static bool dry_run(const annb_request *request, annb_selection *selection, GErr
         !(builds = annb_builds_expand(selection, header, error))) {
         return false;
     }
+    say_gaps(selection);
     annb_auto_value lines = annb_value_list();
     uint64_t runnable = 0;
     for (guint i = 0; i < builds->len; i++) {
@@ -155,6 +173,7 @@ static int run(const annb_request *request, annb_selection *selection, GError **
         (settings->slurm.task ? annb_store_new_shared : annb_store_new)(settings->results);
     g_autoptr(GPtrArray) jobs = annb_plan_make(bench, builds, store);
     uint64_t skipped = annb_selection_say_skipped(selection);
+    say_gaps(selection);
     if (settings->slurm.task && !annb_submission_check_task(settings, jobs, error)) {
         return ANNB_FAILURE;
     }
@@ -186,6 +205,17 @@ static int run(const annb_request *request, annb_selection *selection, GError **
     return counts.failed > 0;
 }
 
+/* Both projects have an `annoy` and a `scann`, with other grids. Code in the current folder is
+ * never run unasked. */
+static void say_whose_definitions(const annb_settings *settings) {
+    static const char theirs[] = "ann_benchmarks/algorithms";
+    if (!settings->definitions && (!settings->plugins || settings->algorithm) &&
+        g_file_test(theirs, G_FILE_TEST_IS_DIR)) {
+        annb_console_say("using annb's own definitions; for this folder's, add --definitions %s",
+                         theirs);
+    }
+}
+
 int annb_command_run(int argc, char **argv, GError **error) {
     gboolean is_dry = FALSE;
     gboolean only_lists = FALSE;
@@ -200,12 +230,11 @@ int annb_command_run(int argc, char **argv, GError **error) {
     g_autofree char *summary = g_strconcat(
         "Measures recall against speed, such as: annb-host --plugin hnsw\n\n", commands, NULL);
     g_auto(annb_request) request = {0};
-    if (!annb_request_parse(&request, NULL, summary, own, &argc, &argv, error)) {
+    if (!annb_request_parse(&request, NULL, summary, own, &argc, &argv, error) ||
+        !annb_options_no_operands(argc, argv, error)) {
         return ANNB_BAD_INPUT;
     }
-    if (argc > 1) {
-        return annb_refuse(error, "'%s' belongs to no option; see --help", argv[1]);
-    }
+    say_whose_definitions(&request.settings);
     if (only_lists) {
         return !list_algorithms(&request.settings, error);
     }

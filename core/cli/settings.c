@@ -10,9 +10,9 @@
 enum { MOST_RUNS = 10000, MOST_THREADS = 8192, MOST_CLIENTS = 4096 };
 
 typedef struct annb_typed {
-    char **plugins, **options, **container_options;
+    char **plugins, **algorithms, **options, **container_options;
     char *dataset, *datasets, *metric, *rows, *queries, *count;
-    char *definitions, *algorithm, *docker_tag, *args, *query_args, *most_builds, *build_modes;
+    char *definitions, *docker_tag, *args, *query_args, *most_builds, *build_modes;
     char *runs, *timeout, *parallelism, *threads, *memory_limit;
     char *workloads, *clients, *selectivities, *filter_column, *churns, *rates, *p99, *duration;
     char *profiles, *results, *index_cache, *format;
@@ -34,7 +34,8 @@ typedef struct {
 
 static const option options[] = {
     {"plugin", 0, TEXTS(plugins), "PATH|NAME", "Run this plugin's own sweep; repeatable"},
-    {"algorithm", 0, TEXT(algorithm), "NAME", "Run this definition, on --plugin if that is given"},
+    {"algorithm", 0, TEXTS(algorithms), "NAME",
+     "Run this definition, on any --plugin given; repeatable"},
     {"definitions", 0, TEXT(definitions), "FOLDER", "Read FOLDER/*/config.yml, not ours"},
     {"docker-tag", 0, TEXT(docker_tag), "NAME", "Run the definitions with this docker_tag"},
     {"run-disabled", 0, SWITCH(run_disabled), "Run disabled definitions too"},
@@ -62,7 +63,8 @@ static const option options[] = {
     {"server-image", 0, TEXT(server_image), "IMAGE", "For an engine's server (its server_image)"},
     {"network", 0, SWITCH(network), "Give workers in containers the network"},
     {"container-option", 0, TEXTS(container_options), "OPTION", "For the runtime; repeatable"},
-    {"workload", 0, TEXT(workloads), "LIST", "search, concurrency, filtered, rate, churn or all"},
+    {"workload", 0, TEXT(workloads), "LIST",
+     "search, concurrency, filtered, rate, churn or all (search)"},
     {"clients", 0, TEXT(clients), "LIST", "For concurrency (1,2,4,8,16,32)"},
     {"selectivity", 0, TEXT(selectivities), "LIST", "Shares of rows that pass (0.5,0.1,0.01)"},
     {"filter-column", 0, TEXT(filter_column), "NAME", "Filter on this column of the dataset"},
@@ -121,7 +123,9 @@ static bool read_selection(const typed *words, annb_settings *settings, GError *
     static const char *const modes[] = {"bulk", "incremental", NULL};
     settings->plugins = words->plugins;
     settings->definitions = words->definitions;
-    settings->algorithm = words->algorithm;
+    settings->algorithm = words->algorithms ? words->algorithms[0] : NULL;
+    settings->further_algorithms =
+        settings->algorithm && words->algorithms[1] ? words->algorithms + 1 : NULL;
     settings->docker_tag = words->docker_tag;
     settings->run_disabled = words->run_disabled;
     bool unlimited = g_strcmp0(words->most_builds, "-1") == 0;
@@ -184,7 +188,10 @@ static bool read_container(const typed *words, annb_settings *settings, GError *
     if (g_strcmp0(words->image, "") == 0 || g_strcmp0(words->server_image, "") == 0) {
         return annb_refuse(error, "an image's name is empty");
     }
-    return annb_options_choice("--container", words->container, runtimes, &(unsigned){0}, error) &&
+    unsigned choice = 0;
+    bool known = annb_options_choice("--container", words->container, runtimes, &choice, error);
+    settings->container.runtime = runtimes[choice];
+    return known &&
            annb_request_check_passed("--container-option", words->container_options, error);
 }
 
@@ -287,7 +294,7 @@ bool annb_request_parse_some(annb_request *request, const char *usage, const cha
     }
     bool offers_plugin = !shared || g_strv_contains(shared, "plugin");
     if (offers_plugin && (words->args || words->query_args) && !words->plugins &&
-        !words->algorithm) {
+        !words->algorithms) {
         return annb_refuse(error, "--args and --query-args need --plugin or --algorithm");
     }
     settings->results = words->results ? words->results : "results";

@@ -46,10 +46,9 @@ static char *question_key(const ann_value *record) {
 
 static char *title_of(const ann_value *record) {
     if (is_of(record, "filtered")) {
-        return g_strdup_printf("Filter %s < %" PRId64 " (%.3g%% of rows)",
-                               annb_format_text(record, "filter_column"),
-                               ann_integer(record, "filter_below"),
-                               100 * ann_real(record, "selectivity"));
+        return g_strdup_printf(
+            "Filter %s < %" PRId64 " (%.3g%% of rows)", annb_format_text(record, "filter_column"),
+            ann_integer(record, "filter_below"), 100 * ann_real(record, "selectivity"));
     }
     int64_t cores = ann_integer(record, "query_threads");
     g_autofree char *load =
@@ -63,7 +62,8 @@ static char *title_of(const ann_value *record) {
 static double credited_recall(const ann_value *record) {
     double recall = ann_real(record, "recall");
     bool is_trusted =
-        !is_of(record, "filtered") && is_sought(record) && !has_flag(record, "recall_not_reached") &&
+        !is_of(record, "filtered") && is_sought(record) &&
+        !has_flag(record, "recall_not_reached") &&
         recall + SAMPLING_REACH * ann_real(record, "recall_stderr") >= floor_of(record);
     return is_trusted ? MAX(recall, floor_of(record)) : recall;
 }

@@ -28,7 +28,7 @@ static const annb_markup_column entry_columns[] = {{"Series", "series", ANNB_WOR
                                                    {"95% to", "high", ANNB_NUMBER},
                                                    {"Flags", "flags", ANNB_WORDS},
                                                    {"Caveat", "caveat", ANNB_WORDS},
-{"Unranked since", "absence", ANNB_WORDS},
+                                                   {"Unranked since", "absence", ANNB_WORDS},
                                                    {0}};
 static const annb_markup_column record_columns[] = {
     {"Series", "series", ANNB_WORDS},

@@ -117,8 +117,9 @@ bool annb_plot_save(const annb_plot *plot, const char *path, GError **error) {
     for (guint i = 0; i < curves->len; i++) {
         const annb_curve *curve = curves->pdata[i];
         if (curve->points->len == 0) {
-            annb_console_say("%s is left out: it has no ranked point with both metrics",
-                             ann_text(curve->first, "series"));
+            annb_console_say("%s%s is left out: it has no ranked point with both metrics",
+                             ann_text(curve->first, "series"),
+                             ann_integer(curve->first, "imported") ? " (imported)" : "");
         }
         add_curve(&self, curve);
     }

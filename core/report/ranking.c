@@ -101,7 +101,8 @@ static ann_value describe_entry(const annb_estimate *first, const annb_estimate 
         annb_put_text(&entry, "absence", absence);
         return entry;
     }
-    static const char *const copied[] = {"file", "recall", "qps", "p99_ms", "build_s", "index_bytes"};
+    static const char *const copied[] = {"file",   "recall",  "qps",
+                                         "p99_ms", "build_s", "index_bytes"};
     for (size_t i = 0; i < ANN_COUNT(copied); i++) {
         annb_put_copy(&entry, copied[i], ann_find(own->record, copied[i]));
     }

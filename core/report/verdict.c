@@ -41,10 +41,10 @@ static void tell_ratio(GString *text, const ann_value *first, const ann_value *o
     g_autofree char *other_speed = annb_format_number(ann_real(other, "at_floor"));
     bool is_measured = ann_real(first, "at_floor") == ann_real(first, "qps") &&
                        ann_real(other, "at_floor") == ann_real(other, "qps");
-    g_string_append_printf(
-        text, "%s this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
-        is_measured ? "At or above" : "Interpolated at", ann_text(first, "name"), decimals, ann_real(other, "ratio"), ann_text(other, "name"),
-        own_speed, other_speed);
+    g_string_append_printf(text, "%s this recall, %s is %.*f× as fast as %s: %s against %s QPS ",
+                           is_measured ? "At or above" : "Interpolated at", ann_text(first, "name"),
+                           decimals, ann_real(other, "ratio"), ann_text(other, "name"), own_speed,
+                           other_speed);
     if (ann_find(other, "ratio_low")) {
         g_string_append_printf(text, "(95%% interval %.*f× to %.*f×).", decimals,
                                ann_real(other, "ratio_low"), decimals,

@@ -72,7 +72,9 @@ static bool score(const annb_dataset *dataset, const annb_truth *truth, ann_valu
         annb_record_put_figure(&record, annb_lenient_recalls[i].field,
                                total.lenient[i] / (double)queries);
     }
-    annb_record_put_figure(&record, "rel", total.found / total.truth);
+    /* Inner products give negative distances, whose ratio would favour the worse answer. */
+    annb_record_put_figure(&record, "rel",
+                           dataset->metric == ANN_IP ? NAN : total.found / total.truth);
     *fields = record.fields;
     return true;
 }

@@ -122,10 +122,14 @@ ann_value annb_dial_other_settings(const annb_dial *dial, const ann_value *setti
     return distinct;
 }
 
+static char *memo_key(annb_corpus corpus) {
+    return g_strdup_printf("operating point %p", (const void *)corpus.filter);
+}
+
 /* The probe's fields, and whether it `reached` the target. */
 static const ann_value *find_operating_point(annb_session *session, annb_corpus corpus,
                                              double target, GError **error) {
-    g_autofree char *key = g_strdup_printf("operating point %p", (const void *)corpus.filter);
+    g_autofree char *key = memo_key(corpus);
     const ann_value *known = ann_find(&session->memo, key);
     if (known) {
         return known;
@@ -153,4 +157,16 @@ bool annb_dial_apply(annb_session *session, const ann_value *point, annb_record 
                          target->as.real, ann_real(found, "recall"));
     }
     return found && annb_session_configure(session, ann_find(found, "query_args"), record, error);
+}
+
+bool annb_dial_raise(annb_session *session, const ann_value *point) {
+    g_autofree char *key = memo_key(annb_session_corpus(session, point));
+    ann_value *setting = (ann_value *)ann_find(ann_find(&session->memo, key), "query_args");
+    annb_dial dial = annb_dial_find(session->build);
+    if (!setting || !dial.key) {
+        return false;
+    }
+    double effort = effort_of(&dial, annb_value_number(dial_of(&dial, setting)));
+    double wanted = dial.whole ? MAX(effort * CLOSE_ENOUGH, effort + 1) : effort * CLOSE_ENOUGH;
+    return annb_dial_turn(&dial, setting, wanted) > effort;
 }

@@ -25,5 +25,7 @@ ann_value annb_dial_other_settings(const annb_dial *dial, const ann_value *setti
  * its `target_recall`, which are found once for each filter. */
 __attribute__((nonnull(1))) bool annb_dial_apply(annb_session *session, const ann_value *point,
                                                  annb_record *record, GError **error);
+/* Turns the dial of the point's operating point up by one small step, if it goes any further. */
+bool annb_dial_raise(annb_session *session, const ann_value *point);
 
 #endif

@@ -3,10 +3,8 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/console.h"
-#include "base/order.h"
 #include "dataset/column.h"
 #include "runner/commands.h"
 
@@ -46,24 +44,51 @@ static bool fill_columns(annb_filters *self, const annb_settings *settings,
     return annb_column_of_clusters(dataset, tags, searcher, values + rows, error);
 }
 
+/* The rows whose value is at most some limit. */
+typedef struct {
+    uint64_t count;
+    int64_t largest;
+} lower_part;
+
+static lower_part count_up_to(const int64_t *values, uint64_t rows, int64_t limit) {
+    lower_part part = {0, INT64_MIN};
+    for (uint64_t row = 0; row < rows; row++) {
+        part.count += values[row] <= limit;
+        part.largest = MAX(part.largest, values[row] <= limit ? values[row] : INT64_MIN);
+    }
+    return part;
+}
+
+/* The value that sorting would put at this place. Bisecting its range needs no copy. */
+static int64_t value_at(const int64_t *values, uint64_t rows, uint64_t place) {
+    int64_t low = INT64_MAX;
+    int64_t high = count_up_to(values, rows, INT64_MAX).largest;
+    for (uint64_t row = 0; row < rows; row++) {
+        low = MIN(low, values[row]);
+    }
+    while (low < high) {
+        int64_t middle = low + (int64_t)(((uint64_t)high - (uint64_t)low) / 2);
+        lower_part part = count_up_to(values, rows, middle);
+        low = part.count > place ? low : middle + 1;
+        high = part.count > place ? part.largest : high;
+    }
+    return low;
+}
+
 /* Of the bounds that let at least one row pass, the one whose share is nearest. */
-static annb_filter nearest_filter(const int64_t *sorted, uint64_t rows, double share) {
+static annb_filter nearest_filter(const int64_t *values, uint64_t rows, double share) {
     double wanted = share * (double)rows;
-    uint64_t fewer = MIN((uint64_t)wanted, rows - 1);
-    uint64_t more = fewer + 1;
-    while (fewer > 0 && sorted[fewer - 1] == sorted[fewer]) {
-        fewer--;
-    }
-    while (more < rows && sorted[more - 1] == sorted[more]) {
-        more++;
-    }
+    int64_t value = value_at(values, rows, MIN((uint64_t)wanted, rows - 1));
+    lower_part more = count_up_to(values, rows, value);
+    lower_part fewer = value > INT64_MIN ? count_up_to(values, rows, value - 1) : (lower_part){0};
     /* No bound lies above the largest integer. */
-    bool more_is_possible = sorted[more - 1] < INT64_MAX;
-    bool fewer_is_nearer = fewer > 0 && wanted - (double)fewer <= (double)more - wanted;
-    uint64_t passing = fewer_is_nearer || !more_is_possible ? fewer : more;
-    double actual = (double)passing / (double)rows;
-    return (annb_filter){.rows.below = passing ? sorted[passing - 1] + 1 : 0,
-                         .passing = passing,
+    bool more_is_possible = value < INT64_MAX;
+    bool fewer_is_nearer =
+        fewer.count > 0 && wanted - (double)fewer.count <= (double)more.count - wanted;
+    lower_part passing = fewer_is_nearer || !more_is_possible ? fewer : more;
+    double actual = (double)passing.count / (double)rows;
+    return (annb_filter){.rows.below = passing.count ? passing.largest + 1 : 0,
+                         .passing = passing.count,
                          .selectivity = fabs(actual / share - 1) < 0.05 ? share : actual};
 }
 
@@ -71,23 +96,18 @@ static bool add_filters(annb_filters *self, uint32_t column, const ann_value *sh
                         GError **error) {
     const char *name = self->names.as.items[column].as.text;
     const int64_t *values = (const int64_t *)self->values.data + column * rows;
-    annb_auto_buffer sorted = {0};
-    if (!annb_commands_buffer(&sorted, rows * sizeof(int64_t), error)) {
-        return false;
-    }
-    qsort(memcpy(sorted.data, values, sorted.bytes), rows, sizeof(int64_t), annb_order_int64);
     uint64_t previous = 0;
     ANNB_EACH(share, shares) {
-        annb_filter filter = nearest_filter(sorted.data, rows, share->as.real);
+        annb_filter filter = nearest_filter(values, rows, share->as.real);
         filter.column = column;
         filter.rows.values = values;
         if (filter.passing == 0) {
             return annb_refuse(error, "no bound on the column '%s' lets a row pass", name);
         }
         if (filter.selectivity != share->as.real) {
-            annb_console_say("selectivity %g: the nearest is %s < %" PRId64 ", which %.3g of the "
+            annb_console_say("selectivity %g: the nearest is %s < %" PRId64 ", which %.3g%% of the "
                              "rows pass",
-                             share->as.real, name, filter.rows.below, filter.selectivity);
+                             share->as.real, name, filter.rows.below, 100 * filter.selectivity);
         }
         if (filter.passing != previous) {
             g_array_append_val(self->filters, filter);

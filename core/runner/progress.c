@@ -3,14 +3,21 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/console.h"
 #include "results/record.h"
 
+/* Algorithms run one after the other and differ a thousandfold, so the last steps tell the most. */
+enum { STEPS_REMEMBERED = 3 };
+/* In a log, a long step gets ever fewer lines. */
+static const double LEAST_LINE_GAP = 11;
+static const double LINE_GAP_GROWTH = 1.5;
+
 void annb_progress_begin(annb_step *step, annb_step_kind kind, char *label) {
     g_free(step->label);
-    *step = (annb_step){step->progress, kind, label, annb_clock_now()};
+    *step = (annb_step){step->progress, kind, label, annb_clock_now(), LEAST_LINE_GAP};
 }
 
 /* NaN while there is nothing to go by. Points count as free until one has been measured. */
@@ -21,9 +28,7 @@ static double seconds_left(const annb_progress *progress, const annb_step *curre
     for (annb_step_kind kind = 0; kind < ANNB_STEP_KINDS; kind++) {
         bool is_current = current->label && current->kind == kind;
         double own = is_current && share > 0.01 ? spent / share : NAN;
-        double typical = progress->steps[kind].timed
-                             ? progress->steps[kind].seconds / (double)progress->steps[kind].timed
-                             : own;
+        double typical = progress->steps[kind].timed ? progress->steps[kind].seconds : own;
         uint64_t to_do = progress->steps[kind].total - progress->steps[kind].done;
         if (!isnan(typical) && to_do > 0) {
             known = true;
@@ -48,12 +53,14 @@ static char *position(const annb_step *step, double share) {
 }
 
 void annb_progress_show(void *context, double share) {
-    const annb_step *step = context;
-    if (!step->label) {
+    annb_step *step = context;
+    double seconds = annb_clock_since(step->start);
+    if (!step->label || (seconds < step->next_line && !isatty(STDERR_FILENO))) {
         return;
     }
+    step->next_line = MAX(seconds + LEAST_LINE_GAP, seconds * LINE_GAP_GROWTH);
     g_autofree char *where = position(step, share);
-    g_autofree char *spent = annb_console_duration(annb_clock_since(step->start));
+    g_autofree char *spent = annb_console_duration(seconds);
     g_autofree char *percent = share > 0 ? g_strdup_printf("%.0f%%, ", 100 * share) : g_strdup("");
     annb_console_status("%s %s %s: %s%s", where,
                         step->kind == ANNB_STEP_BUILD ? "building" : "measuring", step->label,
@@ -67,7 +74,9 @@ static char *end_step(annb_step *step, annb_step_kind kind, bool counts) {
     progress->steps[kind].done += counts;
     if (step->label) {
         progress->steps[kind].timed++;
-        progress->steps[kind].seconds += annb_clock_since(step->start);
+        progress->steps[kind].seconds +=
+            (annb_clock_since(step->start) - progress->steps[kind].seconds) /
+            (double)MIN(progress->steps[kind].timed, STEPS_REMEMBERED);
     }
     return g_steal_pointer(&step->label);
 }

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t workers;
     struct {
         uint64_t total, done, timed;
-        double seconds; /* Of those that were timed */
+        double seconds; /* That one takes, going by those that were timed */
     } steps[ANNB_STEP_KINDS];
 } annb_progress;
 
@@ -23,6 +23,7 @@ typedef struct {
     annb_step_kind kind;
     char *label;
     uint64_t start;
+    double next_line; /* Seconds into the step; only where lines cannot be replaced */
 } annb_step;
 
 /* Takes the label. */

@@ -32,8 +32,7 @@ annb_definitions *annb_selection_load_definitions(const annb_settings *settings,
     return annb_definitions_load(settings->definitions ? settings->definitions : bundled, error);
 }
 
-static bool check_algorithm_name(const annb_selection *self, GError **error) {
-    const char *wanted = self->settings->algorithm;
+static bool check_algorithm_name(const annb_selection *self, const char *wanted, GError **error) {
     g_autofree const char **names = annb_definitions_names(self->definitions);
     if (!wanted || g_strv_contains(names, wanted)) {
         return true;
@@ -41,6 +40,34 @@ static bool check_algorithm_name(const annb_selection *self, GError **error) {
     g_autofree char *suggestion = annb_error_suggest(wanted, names);
     return annb_refuse(error, "unknown algorithm '%s' in %s%s", wanted, self->definitions->folder,
                        suggestion);
+}
+
+static bool check_algorithm_names(const annb_selection *self, GError **error) {
+    bool known = check_algorithm_name(self, self->settings->algorithm, error);
+    for (char **name = self->settings->further_algorithms; known && name && *name; name++) {
+        known = check_algorithm_name(self, *name, error);
+    }
+    return known;
+}
+
+/* A Slurm task has the whole command line, and `algorithm` narrowed to its own. */
+static bool is_named(const annb_settings *settings, const char *name) {
+    const char *const *further = (const char *const *)settings->further_algorithms;
+    return !settings->algorithm || strcmp(settings->algorithm, name) == 0 ||
+           (further && !settings->slurm.task && g_strv_contains(further, name));
+}
+
+/* Python libraries are definitions, which a newcomer takes for plugins. */
+static void hint_at_algorithm(const annb_settings *settings, const char *name, GError **error) {
+    g_autoptr(annb_definitions) definitions = annb_selection_load_definitions(settings, NULL);
+    g_autofree const char **names = definitions ? annb_definitions_names(definitions) : NULL;
+    for (const char **known = names; known && *known; known++) {
+        if (g_str_has_prefix(*known, name)) {
+            g_autoptr(GError) cause = g_steal_pointer(error);
+            (void)annb_refuse(error, "%s; or did you mean --algorithm %s?", cause->message, *known);
+            return;
+        }
+    }
 }
 
 annb_selection *annb_selection_new(const annb_settings *settings, GError **error) {
@@ -51,6 +78,7 @@ annb_selection *annb_selection_new(const annb_settings *settings, GError **error
     for (char **name = settings->plugins; name && *name; name++) {
         g_autofree char *path = annb_plugin_find(*name, NULL, error);
         if (!path) {
+            hint_at_algorithm(settings, *name, error);
             return NULL;
         }
         if (!g_ptr_array_find_with_equal_func(self->paths, path, g_str_equal, NULL)) {
@@ -61,7 +89,7 @@ annb_selection *annb_selection_new(const annb_settings *settings, GError **error
         !settings->plugins || settings->algorithm || settings->docker_tag || settings->definitions;
     if (uses_definitions &&
         (!(self->definitions = annb_selection_load_definitions(settings, error)) ||
-         !check_algorithm_name(self, error))) {
+         !check_algorithm_names(self, error))) {
         return NULL;
     }
     return g_steal_pointer(&self);
@@ -215,7 +243,8 @@ static bool add_on_each_plugin(annb_selection *self, const annb_definition *defi
     return added;
 }
 
-static char *explain_none(const annb_selection *self, const annb_dataset *dataset) {
+static char *explain_none(const annb_selection *self, const char *name,
+                          const annb_dataset *dataset) {
     const annb_settings *settings = self->settings;
     g_autofree char *kind =
         g_strdup_printf("%s/%s", dataset->point_type, annb_metric_name(dataset->metric));
@@ -223,13 +252,24 @@ static char *explain_none(const annb_selection *self, const annb_dataset *datase
         return g_strdup_printf("no selected definition for %s has the docker_tag '%s'", kind,
                                settings->docker_tag);
     }
-    if (!settings->algorithm) {
+    if (!name) {
         return g_strdup_printf("%s has no definition for %s", self->definitions->folder, kind);
     }
-    g_autofree char *scope = annb_definitions_scope(self->definitions, settings->algorithm);
+    g_autofree char *scope = annb_definitions_scope(self->definitions, name);
     return g_strdup_printf("'%s' is for another metric or point type: it is defined for %s, and "
                            "the dataset is %s",
-                           settings->algorithm, scope, kind);
+                           name, scope, kind);
+}
+
+static void say_if_unsuited(const annb_selection *self, const char *name,
+                            const annb_dataset *dataset) {
+    for (guint i = 0; i < self->algorithms->len; i++) {
+        if (strcmp(((const annb_algorithm *)self->algorithms->pdata[i])->name, name) == 0) {
+            return;
+        }
+    }
+    g_autofree char *why = explain_none(self, name, dataset);
+    annb_console_say("skipped %s: %s", name, why);
 }
 
 static bool add_definitions(annb_selection *self, const annb_dataset *dataset, GError **error) {
@@ -240,14 +280,20 @@ static bool add_definitions(annb_selection *self, const annb_dataset *dataset, G
     for (guint i = 0; i < suited->len; i++) {
         const annb_definition *definition = suited->pdata[i];
         const char *tag = ann_text(definition->entry, "docker_tag");
-        bool wanted =
-            (!settings->algorithm || strcmp(settings->algorithm, definition->name) == 0) &&
-            (!settings->docker_tag || g_strcmp0(settings->docker_tag, tag) == 0);
+        bool wanted = is_named(settings, definition->name) &&
+                      (!settings->docker_tag || g_strcmp0(settings->docker_tag, tag) == 0);
         if (wanted && !add_on_each_plugin(self, definition, error)) {
             return false;
         }
     }
-    self->why_empty = self->algorithms->len == 0 ? explain_none(self, dataset) : NULL;
+    if (self->algorithms->len == 0) {
+        self->why_empty = explain_none(self, settings->algorithm, dataset);
+    } else if (settings->further_algorithms && !settings->slurm.task) {
+        say_if_unsuited(self, settings->algorithm, dataset);
+        for (char **name = settings->further_algorithms; *name; name++) {
+            say_if_unsuited(self, *name, dataset);
+        }
+    }
     return true;
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     char **plugins;
     const char *definitions; /* NULL: the configs that lie with the executable */
     const char *algorithm, *docker_tag;
+    char **further_algorithms;  /* Those named after the first, or NULL */
     ann_value args, query_args; /* Grids; null where none was given */
     ann_value options;          /* A map of texts */
     uint32_t build_modes;

@@ -17,6 +17,8 @@ selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
     ("arguments", "words"),
     [
         ("--algoritm x", "did you mean '--algorithm'"),
+        ("--plugin faiss", "did you mean --algorithm faiss-"),
+        ("--algorithm hnsw --algorithm hnws", "unknown algorithm 'hnws'"),
         ("stray", "'stray'"),
         ("-k 0", "--count"),
         ("--runs many", "--runs"),
@@ -50,6 +52,36 @@ def test_help_and_version(host):
     assert "--query-args" in host.run("--help").stdout
     assert host.run("--version").stdout.startswith("annb ")
     assert "did you mean 'dataset'" in host.refusal("datset")
+
+
+def test_several_algorithms_run_together(host, dataset):
+    (host.folder / "config.yml").write_text(
+        "float: {any: [{name: a, plugin: noop}, {name: b, plugin: noop}, {name: c, plugin: noop}],"
+        " ip: [{name: d, plugin: noop}]}"
+    )
+    named = [f"--algorithm={name}" for name in "acd"]
+    done = host.run("--definitions", ".", "--dataset", dataset, *named, "--format", "csv")
+    assert {row["algorithm"] for row in csv.DictReader(io.StringIO(done.stdout))} == {"a", "c"}
+    assert "skipped d: 'd' is for another metric" in done.stderr
+
+
+def test_surprises_are_told_before_the_work(host, dataset):
+    (host.folder / "ann_benchmarks/algorithms").mkdir(parents=True)
+    plan = ["--dry-run", "--dataset", dataset]
+    assert not host.run(*plan, "--plugin", "exact", "--plugin", "noop").stderr
+    assert "--definitions ann_benchmarks" in host.run(*plan, "--algorithm", "hnsw").stderr
+    told = host.run(*scripted(dataset, "--dry-run", "--workload=churn", "--workload", "filtered"))
+    assert told.stderr.splitlines() == [
+        "only the last --workload counts; it takes a list with commas",
+        "scripted cannot run the workload filtered: it lacks the capability 'filter'",
+    ]
+
+
+def test_the_table_names_the_winner_under_a_filter(host, dataset):
+    run = ["--plugin", "noop", "--plugin", "exact", "--dataset", dataset, "--runs", 1]
+    printed = host.run(*run, "--workload", "filtered", "--selectivity", 0.1).stdout
+    words = "Filter cluster < 10 (10% of rows) 0.95 Libraries exact"
+    assert " ".join(printed.splitlines()[-1].split()).startswith(words)
 
 
 def test_json_has_the_fields_of_the_contract(host, dataset):

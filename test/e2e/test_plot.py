@@ -127,6 +127,11 @@ def test_bad_requests_leave_no_file(host, made, arguments, message):
     assert not list(host.folder.glob("*plot*"))
 
 
+def test_other_workloads_are_left_to_the_report(host):
+    Results(host.results).point("alpha", 0.96, 1000, workload="filtered")
+    assert "annb-host report" in host.refusal("plot")
+
+
 def test_without_gnuplot_it_names_the_package(host, made):
     assert "gnuplot-nox" in host.refusal("plot", env={"PATH": str(host.scratch)})
     assert not list(host.folder.glob("*plot*"))

@@ -246,6 +246,14 @@ def test_the_results_folder_is_only_read(host, made, output):
     assert made.state() == before
 
 
+def test_a_folder_gets_an_index_page(host, made):
+    made.curve("a")
+    made.foreign("b", [[0]], [[0]], cached=1.0)
+    told = host.run("report", "--output", "site/").stderr
+    assert "site/index.html from 5 records" in told and "only plot and export" in told
+    assert (host.folder / "site/index.html").is_file()
+
+
 @pytest.fixture(scope="module")
 def browser():
     options = webdriver.ChromeOptions()
