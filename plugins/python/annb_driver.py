@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import traceback
+import warnings
 from collections.abc import Mapping
 from types import SimpleNamespace, TracebackType
 from typing import Any
@@ -94,6 +95,8 @@ def adapt_process() -> None:
     sys.dont_write_bytecode = True
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     faulthandler.enable()
+    # Python 3.9 would cut a float in an answer to an id. It blames "sys" for calls made from C.
+    warnings.filterwarnings("error", "an integer is required", DeprecationWarning, "sys$")
 
 
 def load_class(definition: dict[str, Any], options: dict[str, str]) -> str:

@@ -43,6 +43,13 @@ def locate(name: str, folder: Path) -> str:
     raise Unavailable(f"the module '{name}' has no module.py in or above {folder}")
 
 
+def explain_missing(library: str | None) -> str:
+    advice = "install it there with pip, or give --option python=PATH"
+    if not Path(sys.prefix, "installed.txt").exists():
+        advice += "; `annb-install peers` (in a checkout, `make peers`) gets those of our adapters"
+    return f"the library '{library}' is not installed for {sys.executable}; {advice}"
+
+
 def load(definition: dict[str, Any]) -> tuple[Any, str]:
     """The class, and the version of all that it runs."""
     if "module" not in definition:
@@ -54,10 +61,7 @@ def load(definition: dict[str, Any]) -> tuple[Any, str]:
     except ModuleNotFoundError as error:
         if (error.name or package).partition(".")[0] == package:
             raise
-        raise Unavailable(
-            f"the library '{error.name}' is not installed for {sys.executable}; "
-            "run `annb-install peers` (in a checkout, `make peers`), or give --option python=PATH"
-        ) from error
+        raise Unavailable(explain_missing(error.name)) from error
     return getattr(module, definition["constructor"]), describe_sources(package)
 
 
@@ -74,13 +78,35 @@ def short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
+def hash_files(paths: list[Path]) -> str:
+    return short_hash(b"".join(path.read_bytes() for path in paths))
+
+
+def imported_files(package: str) -> list[Path]:
+    own = [sys.modules[name] for name in sorted(sys.modules) if name.partition(".")[0] == package]
+    paths = [Path(path) for module in own if (path := getattr(module, "__file__", None))]
+    return [path for path in paths if path.is_file()]
+
+
+def first_file(package: str) -> list[Path]:
+    """Of a package that is imported only later, in a function."""
+    found = None if package in sys.modules else importlib.util.find_spec(package)
+    return [Path(found.origin)] if found and found.has_location and found.origin else []
+
+
+def recorded_hashes(record: str) -> Iterator[str]:
+    """Scripts and the installer's notes are left out, since they hold the environment's path."""
+    for line in record.splitlines():
+        if ",sha" in line and not line.startswith("../") and ".dist-info/" not in line:
+            yield line
+
+
 def describe_by_file(name: str) -> Iterator[str]:
     """A library that no installer recorded, such as one built by hand, is known by its content."""
-    specification = importlib.util.find_spec(name)
-    origin = specification.origin if specification and specification.has_location else None
-    if origin and not is_standard(Path(origin)):
+    paths = [path for path in imported_files(name) or first_file(name) if not is_standard(path)]
+    if paths:
         version = getattr(sys.modules.get(name), "__version__", "")
-        yield f"{name} {version}#{short_hash(Path(origin).read_bytes())}"
+        yield f"{name} {version}#{hash_files(paths)}"
 
 
 def is_standard(path: Path) -> bool:
@@ -89,8 +115,10 @@ def is_standard(path: Path) -> bool:
 
 
 def describe_environment(imported: set[str]) -> str:
+    """One version may be built in many ways, so the hashes that installers recorded count too."""
     names = imported | {"numpy"}
     versions = set()
+    hashes: set[str] = set()
     unrecorded = set(names)
     for distribution in importlib.metadata.distributions():
         listed = distribution.read_text("RECORD") or distribution.read_text("top_level.txt")
@@ -98,16 +126,16 @@ def describe_environment(imported: set[str]) -> str:
         provided = {name for name in names if any(f"\n{name}{end}" in lines for end in "/.\n")}
         if provided:
             versions.add(f"{distribution.metadata['Name']} {distribution.version}")
+            hashes.update(recorded_hashes(lines))
             unrecorded -= provided
     libraries = sorted(versions.union(*map(describe_by_file, unrecorded)))
-    return ", ".join([*libraries, f"Python {sys.version.split()[0]}"])
+    files = short_hash("\n".join(sorted(hashes)).encode())
+    return ", ".join([*libraries, f"Python {sys.version.split()[0]}", f"files {files}"])
 
 
 def describe_sources(package: str) -> str:
     """Covers each file of the module's own package that was imported, such as its base class."""
-    own = [sys.modules[name] for name in sorted(sys.modules) if name.partition(".")[0] == package]
-    paths = [Path(path) for module in own if (path := getattr(module, "__file__", None))]
+    paths = imported_files(package)
     sources = [path.read_bytes() for path in paths if path.suffix == ".py"]
     names = {name for source in sources for name in imported_names(source)}
-    content = b"".join(path.read_bytes() for path in paths)
-    return f"{describe_environment(names - {package})}, module {short_hash(content)}"
+    return f"{describe_environment(names - {package})}, module {hash_files(paths)}"

@@ -11,8 +11,9 @@ def report() -> str:
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
         return "annb-problem free-threaded builds have another ABI"
     name = "libpython" + str(sysconfig.get_config_var("LDVERSION")) + ".so"
+    own_folder = os.path.join(sys.base_prefix, sys.platlibdir)
     # Conda's configuration names a static library, and that of a moved prefix names its old place.
-    for folder in (os.path.join(sys.base_prefix, "lib"), sysconfig.get_config_var("LIBDIR")):
+    for folder in (own_folder, sysconfig.get_config_var("LIBDIR")):
         for below in ("", sysconfig.get_config_var("MULTIARCH") or ""):
             for suffix in (".1.0", ""):
                 path = os.path.join(folder, below, name + suffix)

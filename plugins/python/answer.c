@@ -6,6 +6,9 @@
 /* What a position outside the index becomes, for the host to flag. */
 static const ann_id FOREIGN_ID = -2;
 
+/* NumPy writes the machine's own order as '=', or by its name. */
+static const char SWAPPED = BYTE_ORDER == LITTLE_ENDIAN ? '>' : '<';
+
 static void translate(const python_index *index, size_t count, ann_id *ids) {
     for (size_t i = 0; index->ids && i < count; i++) {
         if (ids[i] != ANN_NO_ID) {
@@ -20,7 +23,7 @@ static size_t integer_bytes(const python_index *index, PyObject *object) {
         return 0;
     }
     const array *values = (const array *)object;
-    if (values->type->byte_order != '=' || values->rank < 1 || values->rank > 2) {
+    if (values->type->byte_order == SWAPPED || values->rank < 1 || values->rank > 2) {
         return 0;
     }
     switch (values->type->code | ('a' - 'A')) {

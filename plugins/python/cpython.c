@@ -2,11 +2,19 @@
 #include "cpython.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 cpython_calls cpython;
 
-/* A thread keeps its state for good: making one for each query would cost a microsecond. */
+/* A thread keeps its state until it ends: making one for each query would cost a microsecond. */
 static _Thread_local PyThreadState *thread_state;
+static pthread_key_t thread_end;
+
+/* This frees what the class kept in a threading.local. */
+static void release_thread(void *unused) {
+    cpython_enter();
+    cpython.PyGILState_Release(PyGILState_UNLOCKED);
+}
 
 static ann_status find_calls(void *library, ann_message *error) {
 #define CPYTHON_ENTRY(name) {#name, (void **)&cpython.name},
@@ -22,6 +30,14 @@ static ann_status find_calls(void *library, ann_message *error) {
     return ANN_OK;
 }
 
+/* Unlike the program, an embedded Python before 3.15 has only ASCII where no locale is set. */
+static void choose_utf8(void *library) {
+    int *mode = dlsym(library, "Py_UTF8Mode");
+    if (mode) {
+        *mode = 1;
+    }
+}
+
 ann_status cpython_start(const char *library, const char *executable, ann_message *error) {
     /* Global, since extension modules expect the interpreter's symbols and do not link to it. */
     void *loaded = dlopen(library, RTLD_NOW | RTLD_GLOBAL);
@@ -32,6 +48,11 @@ ann_status cpython_start(const char *library, const char *executable, ann_messag
     if (status != ANN_OK) {
         return status;
     }
+    /* Before Python makes its own key, which the release reads: libc clears them in that order. */
+    if (pthread_key_create(&thread_end, release_thread) != 0) {
+        return ann_fail(error, ANN_FAILED, "cannot embed %s: no thread key is left", executable);
+    }
+    choose_utf8(loaded);
     /* From the program's name it finds pyvenv.cfg and its packages. The name must outlive it. */
     cpython.Py_SetProgramName(cpython.Py_DecodeLocale(executable, NULL));
     cpython.Py_InitializeEx(1);
@@ -44,6 +65,7 @@ void cpython_enter(void) {
         cpython.PyEval_RestoreThread(thread_state);
     } else {
         cpython.PyGILState_Ensure();
+        pthread_setspecific(thread_end, &thread_end);
     }
 }
 

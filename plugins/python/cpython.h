@@ -20,6 +20,7 @@
     X(PyEval_SaveThread)                                                                           \
     X(PyFloat_FromDouble)                                                                          \
     X(PyGILState_Ensure)                                                                           \
+    X(PyGILState_Release)                                                                          \
     X(PyImport_ExecCodeModule)                                                                     \
     X(PyList_GetItem)                                                                              \
     X(PyList_New)                                                                                  \

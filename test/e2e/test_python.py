@@ -128,9 +128,10 @@ BATCH = """
         (PREPARED, []),
         (PREPARED, ["--batch", "--queries", 9]),
         (BATCH, ["--batch"]),
+        (BATCH.replace('"u4"', "np.dtype(int).newbyteorder('<')"), ["--batch"]),
         ("pass", ["--batch"]),
     ],
-    ids=["prepared", "prepared batch", "batch", "no batch call"],
+    ids=["prepared", "prepared batch", "batch", "stated byte order", "no batch call"],
 )
 def test_prepared_and_batch_calls(host, dataset, body, arguments):
     assert_exact(measure(host, dataset, body, *arguments))
@@ -204,7 +205,7 @@ def test_a_wrong_interpreter_is_refused(host, dataset, path):
 
 
 def test_a_venv_and_the_identity_of_what_runs(host, dataset):
-    venv = host.folder / "an environment"
+    venv = host.folder / "an environment, ça"
     create = [PYTHON, "-m", "venv", "--without-pip", "--system-site-packages", venv]
     subprocess.run(create, check=True)
     (packages,) = venv.glob("lib/python*/site-packages")
@@ -224,6 +225,50 @@ def test_a_venv_and_the_identity_of_what_runs(host, dataset):
     first = run(1, "pass")
     assert run(1, "pass") == first
     assert len({first, run(2, "pass"), run(1, "changed = True")}) == 3
+
+
+def test_a_library_that_was_built_again_is_measured_again(host, dataset):
+    packages = host.folder / "packages"
+    (packages / "by_hand").mkdir(parents=True)
+    (packages / "by_hand/__init__.py").write_text("from . import core")
+    (packages / "installed.py").touch()
+    (packages / "installed-1.dist-info").mkdir()
+    (packages / "installed-1.dist-info/METADATA").write_text("Name: installed\nVersion: 1\n")
+    options = define(host, "pass", imports="import by_hand, installed")
+
+    def version(source, digest):
+        (packages / "by_hand/core.py").write_text(source)
+        (packages / "installed-1.dist-info/RECORD").write_text(f"installed.py,sha256={digest},0\n")
+        (record,) = host.records(*options, "--dataset", dataset, env={"PYTHONPATH": str(packages)})
+        return record["plugin"]["version"]
+
+    assert len({version("", "a"), version("", "b"), version("faster = True", "b")}) == 3
+
+
+def test_text_is_utf_8_without_a_locale(host, dataset):
+    body = """
+        def fit(self, X):
+            print("\\u00e9")
+            assert self.arguments[1] == "\\u00e9"
+            super().fit(X)
+    """
+    options = [*define(host, body), "--dataset", dataset, "--args", '["\\u00e9"]']
+    assert_exact(host.records(*options, env={"LC_ALL": "C"}))
+
+
+def test_what_a_thread_keeps_ends_with_it(host, dataset):
+    body = """
+        supports_concurrent_queries = True
+        local, kept = threading.local(), weakref.WeakValueDictionary()
+        def query(self, v, n):
+            if not hasattr(self.local, "buffer"):
+                self.local.buffer = buffer = np.empty(1)
+                self.kept[id(buffer)] = buffer
+            assert len(self.kept) <= 4
+            return super().query(v, n)
+    """
+    clients = "--workload", "concurrency", "--clients", "1,2,3", "--duration", 0.05
+    assert_exact(measure(host, dataset, body, *clients, imports="import threading, weakref"))
 
 
 def test_queries_may_be_kept_changed_and_reshaped(host, dataset):

@@ -117,7 +117,7 @@ def test_milvus_by_address(host, datasets):
 
     with subprocess.Popen([*command, "--port", str(port), "--data-dir", host.folder]) as server:
         try:
-            wait_for(is_listening)
+            wait_for(is_listening, seconds=300)
             option = ["--option", f"server=http://127.0.0.1:{port}"]
             (record,) = check(host, datasets["ip"], "milvus-lite", *option, algorithm="milvus")
         finally:
