@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 
 import mock_docker
 import pytest
-from support import SANITIZED, scripted, wait_for
+from support import SANITIZED, fixture_plugin, scripted, wait_for
 
 DOCKER = "--container", "docker"
 
@@ -38,7 +39,10 @@ def write_definitions(host, *entries):
         (["--launcher", "slurm", "--sbatch-option", "long"], "one option with its value"),
         (["--launcher", "slurm", "--sbatch-option=--arr=1-2"], "with --array"),
         (["--launcher", "slurm", "--sbatch-option=-Jmine"], "with --job-name"),
+        (["--launcher", "slurm", "--sbatch-option=--ou=mine"], "with --output"),
+        (["--launcher", "slurm", "--sbatch-option=-HW"], "with --wait"),
         (["--launcher", "slurm", "--sbatch-option=--export=NONE"], "begin with ALL"),
+        (["--launcher", "slurm", "--sbatch-option=--export=ALLOWED=1"], "begin with ALL"),
         (["--launcher", "slurm", "--results", "a\\b"], "backslash"),
     ],
 )
@@ -65,7 +69,7 @@ def test_a_container_is_removed_however_the_run_ends(host, dataset, docker, stop
             process.send_signal(stop)
         process.communicate(timeout=60)
     wait_for(lambda: not host.processes() and not list(host.scratch.iterdir()))
-    assert all(container.returncode is not None for container in docker.containers)
+    wait_for(lambda: all(container.returncode is not None for container in docker.containers))
     (name,) = (word for word in docker.runs()[-1] if word.startswith("--name="))
     assert docker.commands[-1] == ["rm", "--force", "--volumes", name.removeprefix("--name=")]
 
@@ -134,6 +138,97 @@ def test_tasks_that_slurm_refuses_or_forgets_become_failed_records(host, dataset
     assert [record["status"] for record in records] == ["failed"] * 3
     assert "never started" in records[0]["error"]
     assert records[0]["memory_limit"] == 8 << 30
+    assert records[0]["machine"] is None
+    host.run("report", "--output", "report.html")
+    assert ", not run" in host.run("export", "--format", "markdown").stdout
+
+
+# A cluster whose tasks wait until `run_task` runs them, and which then forgets them at once.
+PATIENT_SLURM = {
+    **SLURM,
+    "sbatch": 'for word; do case $word in --job-name=*) echo "${word#*=} 0|7|RUNNING|" >>queue;;'
+    " esac; done",
+    "squeue": "cat queue",
+}
+
+
+def run_task(host, *, status=0):
+    """Runs the first task of the oldest submission that waits."""
+    first, *rest = (host.folder / "queue").read_text().splitlines(keepends=True)
+    folder = host.results / "slurm" / first.removeprefix("annb-").rpartition("-")[0]
+    env = {**host.env, "SLURM_ARRAY_TASK_ID": "0", "ANNB_TASK_OPTIONS": "calls ''"}
+    done = subprocess.run(["sh", folder / "job.sh", "0"], env=env, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    (host.folder / "queue").write_text("".join(rest))
+    return folder
+
+
+def exported(host):
+    return [json.loads(line) for line in host.run("export", "--format", "json").stdout.splitlines()]
+
+
+def test_another_users_tasks_are_left_alone(host, dataset):
+    mock_commands(host, **PATIENT_SLURM)
+    sweep = scripted(dataset, "--launcher", "slurm", "--detach")
+    host.run(*sweep)
+    (tasks,) = host.results.glob("slurm/*/tasks.json")
+    tasks.write_text(json.dumps({**json.loads(tasks.read_text()), "user": os.getuid() + 1}))
+    (host.folder / "queue").write_text("")
+    assert "another user's" in host.run(*sweep).stderr
+    assert not list(host.results.rglob("*.h5"))
+    assert tasks.with_name("open.json").exists()
+
+
+@pytest.mark.parametrize("is_submitted_again", [False, True])
+def test_a_task_whose_plugin_changed_fails_until_a_rerun(host, dataset, is_submitted_again):
+    mock_commands(host, **PATIENT_SLURM)
+    plugin = host.folder / "libmine.so"
+    plugin.write_bytes(fixture_plugin("scripted").read_bytes())
+    sweep = "--plugin", plugin, *scripted(dataset, "--launcher", "slurm", "--detach")[2:]
+    host.run(*sweep)
+    plugin.write_bytes(plugin.read_bytes() + b"changed")
+    if is_submitted_again:
+        host.run(*sweep)
+        run_task(host, status=1)
+        assert not list(host.results.rglob("*.h5"))
+    else:
+        run_task(host, status=1)
+        (record,) = exported(host)
+        assert (record["status"], record["machine"]) == ("failed", None)
+        assert "not the build that was submitted" in record["error"]
+        host.run(*sweep)
+    run_task(host)
+    assert [record["status"] for record in host.records(*sweep)] == ["ok"]
+    assert not list(host.results.rglob("*.failed.h5"))
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("*** JOB 7 ON n1 CANCELLED AT 12:00 DUE TO TIME LIMIT ***", "timeout"),
+        ("Detected 1 oom_kill event in StepId=7.batch.", "out_of_memory"),
+        ("*** JOB 7 ON n1 CANCELLED AT 12:00 ***", "failed"),
+    ],
+)
+def test_the_lost_points_of_a_purged_task_lie_on_its_nodes_curve(host, dataset, words, status):
+    mock_commands(host, **PATIENT_SLURM)
+    sweep = scripted(dataset, "--launcher", "slurm", query={"ef": [500, 1000]})
+    host.run(*sweep, "--detach")
+    (run_task(host) / "0+0.log").write_text(f"slurmstepd: error: {words}\n" + "a row\n" * 1000)
+    next(host.results.rglob("*ef=1000*.h5")).unlink()
+    (submission,) = host.results.glob("slurm/*")
+    seen_once = f"! mkdir looked 2>/dev/null || echo 'annb-{submission.name}-0 0|7|RUNNING|'"
+    mock_commands(host, squeue=seen_once)
+    kept, lost = host.records(*sweep, status=1)
+    assert (kept["status"], lost["status"]) == ("ok", status)
+    assert "no longer known" in lost["error"]
+    assert all(lost[field] == kept[field] for field in ("machine", "curve", "plugin", "manifest"))
+
+
+def test_a_cluster_may_keep_its_nodes_private(host, dataset):
+    private = {"scontrol": "echo 'PrivateData = jobs,nodes'", "sinfo": "exit 1"}
+    mock_commands(host, **PATIENT_SLURM | private)
+    assert "submitted 1" in host.run(*scripted(dataset, "--launcher", "slurm", "--detach")).stderr
 
 
 def imitate_cpuset(host, cpus, allowed):

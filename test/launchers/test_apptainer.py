@@ -51,10 +51,6 @@ def is_all_gone(host):
     return not processes(host) and not host.processes() and not list(host.scratch.iterdir())
 
 
-def manifest_of(host, record):
-    return json.loads((host.results / f"manifests/{record['manifest']}.json").read_text())
-
-
 def test_every_workload_runs_and_the_image_is_recorded(host, inside, dataset, image):
     sweep = "--plugin", "hnsw", "--dataset", dataset, "--args", "{M: 8}", "--query-args", "{ef: 20}"
     (local,) = host.records(*sweep, "--runs", 1)
@@ -63,7 +59,7 @@ def test_every_workload_runs_and_the_image_is_recorded(host, inside, dataset, im
     assert {record["status"] for record in records} == {"ok"}
     assert len({record["workload"] for record in records}) == 5
     assert records[0]["recall"] == local["recall"]
-    plugin = manifest_of(host, records[0])["plugins"]["hnsw"]
+    plugin = host.manifest_of(records[0])["plugins"]["hnsw"]
     assert plugin["image"] == str(image)
     assert plugin["container"] == records[0]["plugin"]["container"]
     assert plugin["container"]["image_id"].startswith("folder:")

@@ -35,10 +35,6 @@ def queue(host, fields="%i", states="pending,running,completing"):
     return listing.splitlines()
 
 
-def manifest_of(host, record):
-    return json.loads((host.results / f"manifests/{record['manifest']}.json").read_text())
-
-
 def builds(count):
     return "--args", json.dumps({"fit_amount": list(range(count))})
 
@@ -50,7 +46,7 @@ def test_a_sweep_is_split_into_arrays_and_a_rerun_adds_what_is_missing(host, scr
     assert all((host.folder / record["file"]).exists() for record in records)
     assert {record["file"].rsplit(".")[-1] for record in records} == {"hdf5"}
     assert len({record["curve"] for record in records}) == 1
-    manifests = [manifest_of(host, record) for record in records[::2]]
+    manifests = [host.manifest_of(record) for record in records[::2]]
     assert [manifest["slurm"]["index"] for manifest in manifests] == ["0", "1", "2", "0"]
     assert manifests[0]["slurm"]["partition"] == "main"
     (truth,) = (host.folder / "cache/annb/truth").iterdir()
@@ -64,9 +60,17 @@ def test_a_sweep_is_split_into_arrays_and_a_rerun_adds_what_is_missing(host, scr
     host.run("report", "--output", "report.html")
 
 
+def await_task_manifests(host, count):
+    def all_of_them():
+        found = [json.loads(path.read_text()) for path in host.results.glob("manifests/*-*-*.json")]
+        return len(found) == count and sorted(found, key=lambda manifest: manifest["started"])
+
+    return wait_for(all_of_them, seconds=200)
+
+
 def test_tasks_that_share_a_node_share_no_core(host, scripted):
-    records = host.records(*scripted, "--args", "{fit: sleep, fit_amount: [2000, 2001]}")
-    lanes = [manifest_of(host, record)["plugins"]["scripted"]["pinning"][0] for record in records]
+    host.run(*scripted, "--args", "{fit: hang, fit_amount: [1, 2]}", "--detach")
+    lanes = [each["plugins"]["scripted"]["pinning"][0] for each in await_task_manifests(host, 2)]
     assert lanes[0]["narrow"]["worker"] != lanes[1]["narrow"]["worker"]
 
 
@@ -77,7 +81,7 @@ def test_unlike_nodes_have_curves_of_their_own_and_are_not_measured_again(host, 
     assert other["plugin"]["instruction_set"] == "baseline"
     assert one["curve"] != other["curve"]
     assert one["machine"] != other["machine"]
-    assert manifest_of(host, one)["machine"] != manifest_of(host, other)["machine"]
+    assert host.manifest_of(one)["machine"] != host.manifest_of(other)["machine"]
     assert len(list(host.results.rglob("*.hdf5"))) == 1
     login_node = {"HWLOC_SYNTHETIC": "package:2 core:1 pu:1", "ANNB_ISA": "baseline"}
     assert host.records(*sweep, env=login_node) == [one, other]
@@ -125,12 +129,6 @@ def test_a_detached_sweep_is_picked_up_and_its_secret_is_in_no_file(host, script
     assert not list(host.results.rglob("*.failed.h5"))
 
 
-@pytest.fixture
-def slow(scripted):
-    """Its first point is quick, and its second takes 50 queries of 60 ms and a warm-up."""
-    return *scripted, "--query-args", "{act: sleep, amount: [0, 60]}"
-
-
 def await_first_record(host):
     wait_for(lambda: list(host.results.rglob("[!.]*.h5")))
     return queue(host)[0]
@@ -150,19 +148,20 @@ def test_a_task_that_is_cut_short_keeps_its_points_and_fails_the_rest(host, scri
     assert cut["status"] == "failed"
     assert f"ended early ({'PREEMPTED' if fate == 'pre-empted' else ''}" in cut["error"]
     assert cut["qps"] is None
+    assert (cut["machine"], cut["curve"]) == (done["machine"], done["curve"])
     wait_for(lambda: not host.processes())
 
 
-def test_a_requeued_task_goes_on_where_it_was_even_under_force(host, slow):
-    with host.start(*slow, "--force", "--format=json") as process:
-        task = await_first_record(host)
-        host.tool("scontrol", "requeue", task)
-        wait_for(lambda: queue(host, states="pending"))
-        # Slurm would wait two minutes. Within the same second, it refuses the job's credential.
-        host.tool("scontrol", "update", f"JobId={task}", "StartTime=now+3")
-        first, second = map(json.loads, process.communicate(timeout=200)[0].splitlines())
-    assert (first["error"], second["error"]) == (None, None)
-    assert first["manifest"] != second["manifest"]
+def test_a_requeued_task_goes_on_where_it_was_even_under_force(host, scripted):
+    host.run(*scripted, "--query-args", "{act: [search, hang]}", "--force", "--detach")
+    task = await_first_record(host)
+    host.tool("scontrol", "requeue", task)
+    wait_for(lambda: queue(host, states="pending"))
+    # Slurm would wait two minutes. Within the same second, it refuses the job's credential.
+    host.tool("scontrol", "update", f"JobId={task}", "StartTime=now+3")
+    before, after = await_task_manifests(host, 2)
+    assert not before["reused_curves"]
+    assert after["reused_curves"]
 
 
 def test_ctrl_c_cancels_and_a_hang_up_detaches(host, scripted):

@@ -1,5 +1,6 @@
 """A folder in which an ordinary user runs annb-host, since Apptainer and Slurm's jobs want one."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -85,6 +86,9 @@ class UserHost(Host):
             env={**self.env, **(env or {})},
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options},
         )
+
+    def manifest_of(self, record):
+        return json.loads((self.results / f"manifests/{record['manifest']}.json").read_text())
 
     def tool(self, *words):
         """The output of another program, run as the host is."""

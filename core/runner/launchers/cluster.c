@@ -1,5 +1,4 @@
-/* Builds the command lines of scontrol, sinfo, sbatch, squeue and scancel, and reads the answers.
- */
+/* Runs scontrol, sinfo, sbatch, squeue and scancel, and reads their answers. */
 #include "runner/launchers/cluster.h"
 
 #include <hwloc.h>
@@ -44,15 +43,17 @@ static uint64_t extract_number(const char *text, const char *pattern, uint64_t o
     return *digits ? g_ascii_strtoull(digits, NULL, 10) : otherwise;
 }
 
-/* The value that the user last gave one of sbatch's options, or NULL. A name may be cut short. */
+/* The value that the user last gave one of sbatch's options, or NULL. A name may be cut short, and
+ * a letter may follow those that take no value. */
 static const char *given(const annb_settings *settings, const char *name, char letter) {
     const char *value = NULL;
     for (char **option = settings->slurm.options; option && *option; option++) {
         const char *word = *option;
         size_t length = strcspn(word + 2, "=");
-        if (word[1] == letter) {
-            value = word + 2;
-        } else if (word[1] == '-' && length >= 3 && strncmp(word + 2, name, length) == 0) {
+        const char *last = word + 1 + strspn(word + 1, "HOQsv");
+        if (letter && *last == letter) {
+            value = last + 1;
+        } else if (word[1] == '-' && strncmp(word + 2, name, length) == 0) {
             value = word + 2 + length + (word[2 + length] == '=');
         }
     }
@@ -78,7 +79,7 @@ static bool check_options(const annb_settings *settings, GError **error) {
                            results);
     }
     const char *exported = given(settings, "export", 0);
-    return !exported || g_str_has_prefix(exported, "ALL") ||
+    return !exported || g_regex_match_simple("^ALL(,|$)", exported, G_REGEX_RAW, 0) ||
            annb_refuse(error, "--sbatch-option: tasks need our environment, so --export must "
                               "begin with ALL");
 }
@@ -101,15 +102,21 @@ static const char *given_or_set(const annb_settings *settings, const char *name,
     return value ? value : g_getenv(variable);
 }
 
-/* Of the chosen partitions, or else of the default one. */
-static bool survey_partitions(annb_settings *settings, GError **error) {
-    annb_slurm_settings *slurm = &settings->slurm;
-    const char *chosen = given_or_set(settings, "partition", 'p', "SBATCH_PARTITION");
+/* A cluster that keeps its nodes or partitions private refuses sinfo, and so shows no limits. */
+static char *list_partitions(const char *config, const char *chosen, GError **error) {
+    g_autofree char *private = extract(config, "^PrivateData\\s*=.*(nodes|partitions)");
     g_autofree char *filter =
         chosen ? g_strconcat("--partition=", chosen, NULL) : g_strdup("--all");
-    g_autofree char *listing =
-        ask((const char *[]){"sinfo", "--noheader", "--exact", "--format=%P %m %l", filter, NULL},
-            error);
+    const char *const words[] = {"sinfo", "--noheader", "--local", "--exact", "--format=%P %m %l",
+                                 filter,  NULL};
+    return *private ? g_strdup("") : ask(words, error);
+}
+
+/* Of the chosen partitions, or else of the default one. */
+static bool survey_partitions(annb_settings *settings, const char *config, GError **error) {
+    annb_slurm_settings *slurm = &settings->slurm;
+    const char *chosen = given_or_set(settings, "partition", 'p', "SBATCH_PARTITION");
+    g_autofree char *listing = list_partitions(config, chosen, error);
     g_auto(GStrv) lines = g_strsplit(listing ? listing : "", "\n", -1);
     annb_put_text(&slurm->class, "partition", chosen);
     uint64_t largest_node = 0;
@@ -136,7 +143,8 @@ static void note_placement(const annb_settings *settings, ann_value *class) {
                   given_or_set(settings, "constraint", 'C', "SBATCH_CONSTRAINT"));
     annb_put_text(class, "nodelist", given(settings, "nodelist", 'w'));
     const char *exclusive = given_or_set(settings, "exclusive", 0, "SBATCH_EXCLUSIVE");
-    annb_put_text(class, "exclusive", exclusive && !*exclusive ? "yes" : exclusive);
+    bool is_whole = exclusive && (!*exclusive || g_ascii_strcasecmp(exclusive, "exclusive") == 0);
+    annb_put_text(class, "exclusive", is_whole ? "yes" : exclusive);
 }
 
 bool annb_cluster_survey(annb_settings *settings, GError **error) {
@@ -153,7 +161,7 @@ bool annb_cluster_survey(annb_settings *settings, GError **error) {
     annb_put_text(&slurm->class, "cluster", cluster);
     note_placement(settings, &slurm->class);
     return (slurm->largest_array > 0 || annb_refuse(error, "this cluster allows no job arrays")) &&
-           survey_partitions(settings, error);
+           survey_partitions(settings, config, error);
 }
 
 /* These come before the user's options, which can thus replace them. */
@@ -222,6 +230,10 @@ bool annb_cluster_look(const GPtrArray *queued, GError **error) {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < queued->len; i++) {
         annb_queued *task = queued->pdata[i];
+        /* Slurm may purge a task between two looks, and "RUNNING" is not how that one ended. */
+        if (!task->has_ended) {
+            *task->state = '\0';
+        }
         task->has_ended = true;
         g_hash_table_insert(by_key, g_strdup_printf("%s %" PRIu64, task->name, task->index), task);
     }

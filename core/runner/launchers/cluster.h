@@ -26,7 +26,7 @@ typedef struct {
     char *name; /* Its array's */
     uint64_t index;
     uint64_t array_id;
-    char state[32], reason[64]; /* As last seen; empty if it never was */
+    char state[32], reason[64]; /* The state is empty if the queue forgot it unseen */
     bool has_ended;
 } annb_queued;
 

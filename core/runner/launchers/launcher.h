@@ -6,7 +6,9 @@
 #include "runner/plan.h"
 
 typedef struct annb_launcher {
-    /* Fills in where one plugin's workers will run. `definition` is as the plugin gets it. */
+    /* These two are asked of `annb_launcher_here` alone, so plugins are described in the way that
+     * Slurm's tasks will run them. The first fills in where one plugin's workers will run.
+     * `definition` is as the plugin gets it. */
     bool (*locate)(annb_site *site, const ann_value *definition, GError **error);
     /* Starts one worker there. */
     annb_remote *(*start)(const annb_site *site, const annb_allowance *allowance, GError **error);
@@ -17,7 +19,9 @@ typedef struct annb_launcher {
                 GError **error);
 } annb_launcher;
 
-extern const annb_launcher annb_launcher_process, annb_launcher_container, annb_launcher_slurm;
+extern const annb_launcher annb_launcher_process, annb_launcher_container;
+/* The first submits, and the second works within a task. */
+extern const annb_launcher annb_launcher_slurm, annb_launcher_slurm_task;
 
 /* The one that starts workers on this machine. */
 static inline const annb_launcher *annb_launcher_here(const annb_settings *settings) {
@@ -25,7 +29,10 @@ static inline const annb_launcher *annb_launcher_here(const annb_settings *setti
 }
 
 static inline const annb_launcher *annb_launcher_of(const annb_settings *settings) {
-    return annb_settings_submits(settings) ? &annb_launcher_slurm : annb_launcher_here(settings);
+    const annb_slurm_settings *slurm = &settings->slurm;
+    return slurm->task      ? &annb_launcher_slurm_task
+           : slurm->is_used ? &annb_launcher_slurm
+                            : annb_launcher_here(settings);
 }
 
 #endif

@@ -19,9 +19,13 @@ typedef struct {
     const ann_value *manifest;
 } annb_ledger;
 
+/* Must come before gathering, so that what other machines wrote is seen. */
+void annb_outcome_refresh(const annb_ledger *ledger, const char *results);
 /* Gives each point of a task that has ended its record. */
 bool annb_outcome_gather(const annb_ledger *ledger, const annb_slurm_task *task, GError **error);
 /* Records the points that are unsupported, of a job that needs no task. */
 bool annb_outcome_excuse(const annb_ledger *ledger, annb_job *job, GError **error);
+/* Records all the points that are left of a job that no node will measure. */
+bool annb_outcome_fail(const annb_ledger *ledger, annb_job *job, const char *cause, GError **error);
 
 #endif

@@ -8,8 +8,8 @@ annb_site *annb_site_new(const annb_settings *settings, const char *plugin_path,
     g_autoptr(annb_site) site = g_new0(annb_site, 1);
     site->settings = settings;
     site->plugin_path = g_strdup(plugin_path);
-    return annb_launcher_of(settings)->locate(site, definition, error) ? g_steal_pointer(&site)
-                                                                       : NULL;
+    return annb_launcher_here(settings)->locate(site, definition, error) ? g_steal_pointer(&site)
+                                                                         : NULL;
 }
 
 void annb_image_clear(annb_image *image) {
@@ -30,7 +30,7 @@ void annb_site_free(annb_site *site) {
 
 annb_remote *annb_site_start(const annb_site *site, const annb_allowance *allowance,
                              GError **error) {
-    return (site ? annb_launcher_of(site->settings) : &annb_launcher_process)
+    return (site ? annb_launcher_here(site->settings) : &annb_launcher_process)
         ->start(site, allowance, error);
 }
 

@@ -1,6 +1,7 @@
 /* Each build as a task of a Slurm job array. A task is this program again, with one job to run. */
 #include <poll.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/console.h"
@@ -47,10 +48,15 @@ static void add_task(campaign *self, annb_submission *submission, uint64_t numbe
     g_ptr_array_add(self->tasks, task);
 }
 
+/* We could not cancel another user's tasks, and under PrivateData would take them for lost. */
 static void pick_up_from(campaign *self, annb_submission *submission, GHashTable *by_key) {
-    const ann_value *tasks = ann_find(&submission->content, "tasks");
+    if (ann_integer(&submission->content, "user") != getuid()) {
+        annb_console_say("the tasks in %s are another user's, and are not picked up",
+                         submission->folder);
+        return;
+    }
     ANNB_EACH(number, &submission->open) {
-        const char *key = ann_text(annb_value_at(tasks, number->as.integer), "key");
+        const char *key = annb_submission_key(submission, number->as.integer);
         annb_job *job = key ? g_hash_table_lookup(by_key, key) : NULL;
         if (job) {
             add_task(self, submission, number->as.integer, job);
@@ -196,6 +202,10 @@ static guint show_progress(const GPtrArray *tasks, uint64_t start, bool stays) {
     return tasks->len - ended;
 }
 
+static double pause_since(uint64_t start) {
+    return CLAMP(annb_clock_since(start) / 10, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS);
+}
+
 /* A controller that does not answer has not lost its jobs, so that changes no task. */
 static void look(const GPtrArray *tasks) {
     g_autoptr(GError) problem = NULL;
@@ -205,7 +215,8 @@ static void look(const GPtrArray *tasks) {
 }
 
 static void cancel(const GPtrArray *tasks, uint64_t start) {
-    annb_console_say("cancelling the tasks");
+    annb_console_say("cancelling the tasks; a second Ctrl-C stops the wait for them");
+    uint64_t asked = annb_clock_now();
     for (look(tasks); show_progress(tasks, start, false) > 0; look(tasks)) {
         for (guint i = 0; i < tasks->len; i++) {
             annb_slurm_task *task = tasks->pdata[i];
@@ -215,7 +226,7 @@ static void cancel(const GPtrArray *tasks, uint64_t start) {
         if (!annb_cluster_cancel(tasks, &problem)) {
             annb_console_say("%s", problem->message);
         }
-        g_usleep(G_USEC_PER_SEC);
+        g_usleep((gulong)(G_USEC_PER_SEC * pause_since(asked)));
     }
 }
 
@@ -232,9 +243,8 @@ static void follow(const GPtrArray *tasks, bool detaches) {
             cancel(tasks, start);
             return;
         }
-        double pause =
-            CLAMP(annb_clock_since(start) / 10, FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS);
-        poll(&(struct pollfd){annb_interrupt_descriptor(), POLLIN, 0}, 1, (int)(1000 * pause));
+        poll(&(struct pollfd){annb_interrupt_descriptor(), POLLIN, 0}, 1,
+             (int)(1000 * pause_since(start)));
     }
 }
 
@@ -255,8 +265,8 @@ static bool gather(const campaign *self, annb_submission *submission, const annb
 
 static bool settle(const campaign *self, const GPtrArray *jobs, annb_store *store,
                    const ann_value *manifest, GError **error) {
-    annb_store_forget(store);
     annb_ledger ledger = {store, manifest};
+    annb_outcome_refresh(&ledger, self->bench->settings->results);
     bool settled = true;
     for (guint i = 0; settled && i < self->submissions->len; i++) {
         settled = gather(self, self->submissions->pdata[i], &ledger, error);
@@ -283,13 +293,4 @@ static bool run(const annb_bench *bench, GPtrArray *jobs, annb_store *store, ann
     return going && settle(&self, jobs, store, manifest, error) && annb_interrupt_check(error);
 }
 
-/* Plugins are described here, in the way that the tasks will run them. */
-static bool locate(annb_site *site, const ann_value *definition, GError **error) {
-    return annb_launcher_here(site->settings)->locate(site, definition, error);
-}
-
-static annb_remote *start(const annb_site *site, const annb_allowance *allowance, GError **error) {
-    return annb_launcher_here(site->settings)->start(site, allowance, error);
-}
-
-const annb_launcher annb_launcher_slurm = {locate, start, annb_sweep_prepare, run};
+const annb_launcher annb_launcher_slurm = {.prepare = annb_sweep_prepare, .run = run};

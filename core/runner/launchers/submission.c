@@ -18,12 +18,16 @@ static char *all_folder(const annb_settings *settings) {
     return g_build_filename(results, "slurm", NULL);
 }
 
-annb_submission *annb_submission_new(const annb_settings *settings, const ann_value *manifest) {
+static char *folder_of(const annb_settings *settings, const ann_value *with_id) {
     g_autofree char *all = all_folder(settings);
+    return g_build_filename(all, ann_text(with_id, "id"), NULL);
+}
+
+annb_submission *annb_submission_new(const annb_settings *settings, const ann_value *manifest) {
     annb_submission *self = g_new(annb_submission, 1);
-    *self = (annb_submission){g_build_filename(all, ann_text(manifest, "id"), NULL),
-                              annb_value_map(), annb_value_list()};
+    *self = (annb_submission){folder_of(settings, manifest), annb_value_map(), annb_value_list()};
     annb_put_copy(&self->content, "id", ann_find(manifest, "id"));
+    annb_put_integer(&self->content, "user", getuid());
     annb_put_copy(&self->content, "command_line", ann_find(manifest, "command_line"));
     annb_put_copy(&self->content, "class", &settings->slurm.class);
     annb_put_integer(&self->content, "memory_limit", (int64_t)settings->memory_limit);
@@ -51,16 +55,15 @@ uint64_t annb_submission_add(annb_submission *submission, const annb_job *job, u
     return tasks->count - 1;
 }
 
-static bool save_text(const annb_submission *self, const char *name, const char *text,
-                      GError **error) {
-    g_autofree char *path = g_build_filename(self->folder, name, NULL);
+static bool save_text(const char *folder, const char *name, const char *text, GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
     return annb_draft_save(path, text, strlen(text), error);
 }
 
-static bool save_value(const annb_submission *self, const char *name, const ann_value *value,
+static bool save_value(const char *folder, const char *name, const ann_value *value,
                        GError **error) {
     g_autofree char *json = annb_json_write(value, ANNB_JSON_LINE);
-    return save_text(self, name, json, error);
+    return save_text(folder, name, json, error);
 }
 
 static char *quote_command(const annb_settings *settings) {
@@ -96,9 +99,9 @@ static char *write_script(const annb_submission *self, const annb_settings *sett
 bool annb_submission_save(const annb_submission *submission, const annb_settings *settings,
                           GError **error) {
     g_autofree char *script = write_script(submission, settings);
-    return save_text(submission, "job.sh", script, error) &&
-           save_value(submission, "tasks.json", &submission->content, error) &&
-           save_value(submission, "open.json", &submission->open, error);
+    return save_text(submission->folder, "job.sh", script, error) &&
+           save_value(submission->folder, "tasks.json", &submission->content, error) &&
+           save_value(submission->folder, "open.json", &submission->open, error);
 }
 
 static char *array_name(const annb_submission *self, uint64_t first) {
@@ -132,6 +135,10 @@ bool annb_submission_send(const annb_submission *submission, const annb_settings
 
 static const ann_value *task_at(const annb_submission *self, uint64_t number) {
     return annb_value_at(ann_find(&self->content, "tasks"), number);
+}
+
+const char *annb_submission_key(const annb_submission *submission, uint64_t number) {
+    return ann_text(task_at(submission, number), "key");
 }
 
 annb_queued annb_submission_queued(const annb_submission *submission, uint64_t number) {
@@ -192,7 +199,7 @@ bool annb_submission_close(annb_submission *submission, GHashTable *numbers, GEr
         }
     }
     if (submission->open.count > 0) {
-        return save_value(submission, "open.json", &submission->open, error);
+        return save_value(submission->folder, "open.json", &submission->open, error);
     }
     g_autofree char *path = g_build_filename(submission->folder, "open.json", NULL);
     unlink(path);
@@ -230,14 +237,32 @@ annb_submission *annb_submission_join(const char *path, annb_settings *settings,
     return g_steal_pointer(&self);
 }
 
+static char *note_name(uint64_t number) {
+    return g_strdup_printf("%" PRIu64 ".json", number);
+}
+
+bool annb_submission_note_node(const annb_settings *settings, const ann_value *fields,
+                               GError **error) {
+    const annb_slurm_settings *slurm = &settings->slurm;
+    g_autofree char *folder = folder_of(settings, slurm->submission);
+    g_autofree char *name = note_name(slurm->task - ann_find(slurm->submission, "tasks")->as.items);
+    return save_value(folder, name, fields, error);
+}
+
+ann_value annb_submission_node(const annb_submission *submission, uint64_t number) {
+    g_autofree char *name = note_name(number);
+    ann_value fields = annb_value_null();
+    load_value(submission->folder, name, &fields, NULL);
+    return fields;
+}
+
 bool annb_submission_check_task(const annb_settings *settings, const GPtrArray *jobs,
                                 GError **error) {
     const annb_job *job = jobs->len == 1 ? jobs->pdata[0] : NULL;
-    if (!job ||
-        !annb_value_is_text(ann_find(settings->slurm.task, "key"), annb_plan_key(job).hex)) {
-        return annb_fail(error,
-                         "this is not the build that was submitted: the dataset, config, plugin, a "
-                         "version or an image has changed since, or is another on this node");
+    if (!job) {
+        return annb_fail(
+            error,
+            "the build that was submitted is no longer in the config, or cannot run on this node");
     }
     uint32_t needed = annb_algorithm_budget(job->build->algorithm, settings, 0).wide.all.count;
     uint32_t given = annb_machine_get()->cores.count;

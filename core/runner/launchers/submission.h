@@ -1,6 +1,7 @@
 /* What one command gave to Slurm, in RESULTS/slurm/ID: the script, the tasks, and their logs.
  *
  * `tasks.json` never changes. `open.json` lists the tasks whose outcome no host has yet recorded.
+ * `NUMBER.json` is a task's note of the fields that its node gives to a record.
  */
 #ifndef ANNB_RUNNER_LAUNCHERS_SUBMISSION_H
 #define ANNB_RUNNER_LAUNCHERS_SUBMISSION_H
@@ -10,7 +11,7 @@
 
 typedef struct {
     char *folder; /* Absolute. Its name is the id */
-    /* `id`, `command_line`, `class`, `memory_limit`, `force` and `tasks`. A task has the
+    /* `id`, `user`, `command_line`, `class`, `memory_limit`, `force` and `tasks`. A task has the
      * `definition` and the `build` among that one's that it measures, its job's `key`, and the
      * number of the first task of its `array`. */
     ann_value content;
@@ -32,6 +33,8 @@ GPtrArray *annb_submission_list_open(const annb_settings *settings);
 /* Takes the tasks that a table holds, as numbers plus one, off the open ones. */
 bool annb_submission_close(annb_submission *submission, GHashTable *numbers, GError **error);
 
+/* That of a task's job, or NULL. */
+const char *annb_submission_key(const annb_submission *submission, uint64_t number);
 /* How the queue will know a task. */
 annb_queued annb_submission_queued(const annb_submission *submission, uint64_t number);
 char *annb_submission_log(const annb_submission *submission, uint64_t number);
@@ -40,7 +43,13 @@ char *annb_submission_log(const annb_submission *submission, uint64_t number);
  * that task. They point into it. */
 annb_submission *annb_submission_join(const char *path, annb_settings *settings, GError **error);
 
-/* Whether this node plans the very job that was submitted, and has the cores for it. */
+/* In a task: saves its note. */
+bool annb_submission_note_node(const annb_settings *settings, const ann_value *fields,
+                               GError **error);
+/* A null value for a task that did not get so far. */
+ann_value annb_submission_node(const annb_submission *submission, uint64_t number);
+
+/* Whether this node plans one job, and has the cores for it. */
 bool annb_submission_check_task(const annb_settings *settings, const GPtrArray *jobs,
                                 GError **error);
 
