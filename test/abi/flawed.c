@@ -256,7 +256,7 @@ static ann_status open_client(void *index, void **self, ann_message *error) {
 
 static ann_status insert(void *self, const ann_rows *given, ann_message *error) {
     if (has("slow_removal")) {
-        usleep(20000);
+        usleep(100000);
     }
     pthread_rwlock_wrlock(&lock);
     if (!has("no_inserts") && !is_frozen) {

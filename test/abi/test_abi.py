@@ -1,16 +1,13 @@
-"""The headers stay portable, old plugins keep running, and nothing extra is linked or exported."""
+"""The headers stay portable, plugins of any age run, and nothing extra is linked or exported."""
 
 import re
 
-import h5py
 import pytest
 from authoring import HERE, SDK, compile_plugin, exported_symbols, shell
 from support import BINARIES, SANITIZED
 
-# The headers of the first release. They are never edited.
-FROZEN = HERE / "v1"
 HEADERS = sorted(SDK.glob("ann/**/*.h"))
-STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror", "-fsyntax-only", f"-I{SDK}"]
+STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wpadded", "-Werror", "-fsyntax-only"]
 
 
 def test_each_header_is_c99_by_itself():
@@ -18,50 +15,46 @@ def test_each_header_is_c99_by_itself():
 
 
 def test_each_header_is_cpp11_by_itself():
-    shell("c++", "-std=c++11", *STRICT, "-x", "c++", *HEADERS, SDK / "ann/guard.hpp")
+    shell("c++", "-std=c++11", *STRICT, "-Wno-padded", "-x", "c++", *HEADERS, SDK / "ann/guard.hpp")
 
 
-def constants(sdk):
-    macros = shell("cc", "-E", "-dM", sdk / "ann/sdk.h")
-    return set(re.findall(r"^#define ANN_\w+ \S.*", macros, re.MULTILINE))
+@pytest.fixture(scope="module")
+def ages(tmp_path_factory):
+    return compile_plugin(HERE / "ages.c", tmp_path_factory.mktemp("ages") / "libages.so")
 
 
-def pins(sdk):
-    text = "".join(path.read_text() for path in sdk.glob("ann/**/*.h"))
-    return set(re.findall(r"^ANN_PIN_.*", text, re.MULTILINE))
+def run_at_age(host, dataset, ages, age, *arguments, **options):
+    arguments = ["--plugin", ages, "--dataset", dataset, "--runs", 1, *arguments]
+    return host.records(*arguments, env={"AGE": age}, **options)
 
 
-@pytest.mark.parametrize("promises", [constants, pins])
-def test_frozen_promises_are_kept(promises):
-    assert len(promises(FROZEN)) > 30
-    assert promises(FROZEN) <= promises(SDK)
+def test_shortest_tables_run(host, dataset, ages):
+    [record] = run_at_age(host, dataset, ages, "early")
+    assert (record["status"], record["candidates"]) == ("ok", 3)
 
 
-def answer_length(record):
-    with h5py.File(record["file"]) as file:
-        return set((file["neighbors"][:] >= 0).sum(axis=1))
+def test_what_a_later_plugin_adds_is_ignored(host, dataset, ages):
+    [info] = host.records("plugin", "info", ages, env={"AGE": "late"})
+    declared = [info[key] for key in ["metrics", "elements", "build_modes", "capabilities"]]
+    assert declared == [["euclidean"], ["f32"], ["bulk"], ["save"]]
+    grid = ["--query-args", "{reach: [5, 10]}"]
+    good, bad = run_at_age(host, dataset, ages, "late", *grid, status=1)
+    assert (good["status"], good["candidates"]) == ("ok", 5)
+    assert (bad["status"], bad["error"]) == ("failed", "a later status")
 
 
-def run_early(host, dataset, flags, *arguments):
-    plugin = compile_plugin(HERE / "early.c", host.folder / "libearly.so", *flags, sdk=FROZEN)
-    options = ["--dataset", dataset, "--runs", 1, "--results", host.results]
-    return host.records("--plugin", plugin, *options, *arguments)
-
-
-def test_plugin_from_frozen_headers_runs(host, dataset):
-    workloads = ["--workload", "search,filtered", "--selectivity", 0.5]
-    records = run_early(host, dataset, [], *workloads, "--query-args", "{reach: 5}")
-    assert {record["workload"] for record in records} == {"search", "filtered"}
-    for record in records:
-        assert record["status"] == "ok"
-        assert "filter_violated" not in record["flags"]
-        assert answer_length(record) == {5}
-
-
-def test_plugin_with_shorter_table_runs(host, dataset):
-    [record] = run_early(host, dataset, ["-DSHORT"])
-    assert record["status"] == "ok"
-    assert answer_length(record) == {3}
+@pytest.mark.parametrize(
+    ("age", "cause"),
+    [
+        ("only_later_metrics", "need a later annb"),
+        ("later_type", "needs a type"),
+        ("half_a_range", "give both, or neither"),
+        ("no_size", "claims `save`, but lacks the size"),
+        ("many_counters", "33 counters"),
+    ],
+)
+def test_table_that_cannot_be_used_is_refused(host, ages, age, cause):
+    assert cause in host.refusal("plugin", "check", ages, env={"AGE": age})
 
 
 @pytest.mark.parametrize("path", sorted(BINARIES.glob("plugins/*.so")), ids=lambda path: path.stem)

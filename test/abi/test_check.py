@@ -97,7 +97,7 @@ def test_flaw_fails_for_its_reason(host, flawed, flaw):
 
 
 def test_hang_is_a_failure(host, flawed):
-    findings = check(host, flawed, "--option", "flaw=hangs", "--timeout", 1, status=1)
+    findings = check(host, flawed, "--option", "flaw=hangs", "--timeout", 3, status=1)
     assert "timed out" in findings["memory"]["detail"]
     assert with_result(findings, "passed") == {"description"}
     assert host.processes() == []

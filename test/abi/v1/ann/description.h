@@ -13,23 +13,28 @@
 /* Marks an option whose value stays out of records and manifests, and so out of their identity. If
  * it selects what is measured, as an address does, put the harmless part of it in `version`. */
 #define ANN_SECRET 0x10U
+/* Marks an effort that counts candidates, so that a value below k means k. Write its `sweep` for
+ * k = 10: the host may stretch it for a larger k. */
+#define ANN_AT_LEAST_K 0x20U
 
 /* The host checks every argument against this before any build, and fills in defaults. Positional
- * arguments bind in the order of declaration. */
+ * arguments bind in the order of declaration. A host refuses a type or role that it does not know,
+ * and steps through an array of these by the `size` of each. */
 typedef struct ann_parameter {
     uint32_t size;
     uint32_t type; /* ANN_BOOLEAN, ANN_INTEGER, ANN_REAL or ANN_TEXT */
     const char *name;
     uint64_t flags;
-    double minimum; /* Inclusive, for numbers. No range if both are 0 */
+    double minimum; /* Inclusive, for numbers. Give both, or leave both 0 for no range */
     double maximum;
-    const char *default_value; /* YAML, such as "16". NULL: the user must give one */
+    const char *default_value; /* YAML, such as "16" or "''". NULL: the user must give one */
     const char *sweep;         /* A YAML list for the default sweep. NULL: the default alone */
     const char *help;
     const char *choices; /* A YAML list of the only values allowed, ascending; or NULL */
 } ann_parameter;
 
-/* `table` is the struct that the capability's header defines for this id. */
+/* `table` is the struct that the capability's header defines for this id, or NULL to leave it out.
+ * Ids without a dot are annb's; begin one of your own with your domain. */
 typedef struct ann_capability {
     const char *id;
     const void *table;
@@ -40,16 +45,20 @@ typedef struct ann_capability {
 /* `fit` makes an empty index and adds the rows in order, as a service that is being filled does. */
 #define ANN_BUILD_INCREMENTAL 0x02U
 
-/* Arguments arrive unchecked, as the list that the definition expands to, and not as a map. */
+/* A flag of the description: build and query arguments arrive unchecked, as the lists that the
+ * definition expands to, and not as maps. */
 #define ANN_OPEN_ARGUMENTS 0x01U
 
-/* All that it points to stays valid and unchanged until the process ends. */
+/* All that it points to stays valid and unchanged until the process ends. The name, a metric and
+ * an element are required. */
 typedef struct ann_description {
     uint32_t size;
     uint32_t flags;
     const char *name;
-    const char *version; /* Of the library or engine that does the work, or NULL */
-    const char *family;  /* Such as "hnsw", "ivf" or "flat", or NULL */
+    /* Of the library or engine that does the work, or NULL. Records and cached indexes are reused
+     * while this and the plugin's file are the same, so it must tell of all else that matters. */
+    const char *version;
+    const char *family; /* Such as "hnsw", "ivf" or "flat"; "none" if it does not search; or NULL */
     uint32_t metrics;
     uint32_t elements; /* The host converts other data to one of these, off the clock */
     const ann_parameter *parameters;

@@ -1,16 +1,23 @@
 /* The table through which the host drives an index, and the one symbol that a plugin exports.
  *
  * Order: describe, create, fit; then for each point set_query_arguments, open_client, queries and
- * close_client; at last destroy. A process holds one index at a time.
+ * close_client; at last destroy. A process holds one index at a time, and may then create another.
  *
  * Threads: a call that takes the index comes from the main thread, while no other call runs. A
- * call that takes a client may come from any thread and beside calls on other clients, but one
- * client is in one call at a time.
+ * call that takes a client may come from any thread and beside calls on other clients. One client
+ * is in one call at a time, but not always on one thread, nor on the one that opened it.
  *
  * Ownership: what the host passes is valid until the call returns, unless it says otherwise here.
+ * Neither side frees what the other has allocated. No exception, panic or longjmp may leave a call.
  *
- * Growth: a struct that starts with `size` only gains fields at its end. Set `size` to its sizeof,
- * and leave what you do not need zero. */
+ * The process: it is the plugin's to start threads and children in, and to print from, but the CPU
+ * affinity and the descriptors that it finds open are the host's. It may be killed at any moment,
+ * and always ends without exit handlers. The plugin is never unloaded.
+ *
+ * The clock: `create`, `fit`, queries and writes are timed. None of the work of building or of
+ * searching may be left to a call that is not, or to a thread that runs on after `fit`.
+ *
+ * base.h has the rules of `size`, and of hosts and plugins of different ages. */
 #ifndef ANN_PLUGIN_H
 #define ANN_PLUGIN_H
 
@@ -23,12 +30,16 @@ extern "C" {
 
 #define ANN_ABI_VERSION 1U
 
+/* A line of output that begins with this is shown to the user even without --verbose. A child may
+ * write one too, after the plugin's own process has ended. */
+#define ANN_WARNING_MARK "annb-warning: "
+
 /* Valid until the process ends. Any thread may call these, but not from a query: it costs time. */
 typedef struct ann_host {
     uint32_t size;
     uint32_t reserved;
-    void (*log)(const char *line);
-    void (*progress)(uint64_t done, uint64_t total); /* Of `fit`, in any unit */
+    void (*log)(const char *line);                   /* Without its line end */
+    void (*progress)(uint64_t done, uint64_t total); /* Of `fit` or `load`, in any unit */
 } ann_host;
 
 /* Valid, with all that it points to, until `destroy` returns. */
@@ -40,8 +51,8 @@ typedef struct ann_setup {
     uint64_t row_count;     /* That `fit` will get: at least 1 */
     uint32_t column_count;  /* Integer attributes of each row; 0 without the filter capability */
     uint32_t build_mode;    /* One of those that the plugin declares */
-    uint32_t build_threads; /* Cores for `fit` and for writes */
-    uint32_t batch_threads; /* Cores for `batch_query` */
+    uint32_t build_threads; /* Cores for `fit` and for writes: at least 1 */
+    uint32_t batch_threads; /* Cores for `batch_query`: at least 1 */
     uint64_t memory_limit;  /* In bytes */
     const ann_value *arguments;  /* A map with every build parameter, typed as declared */
     const ann_value *options;    /* A map with every option, typed as declared */
@@ -52,8 +63,9 @@ typedef struct ann_setup {
 
 /* Writes the ids of up to k rows for each query, nearest first: those of query i start at
  * ids[i * k]. The host owns `ids` and has filled it with ANN_NO_ID, so a short answer leaves the
- * rest alone. k may exceed the number of rows. Nothing that was found for one call may be kept to
- * answer another: the same queries come again. */
+ * rest alone. k is at least 1, may exceed the number of rows, and may differ from call to call.
+ * The same queries come again, so nothing that was found for one call may be kept to answer
+ * another. */
 typedef ann_status (*ann_query_call)(void *client, const ann_vectors *queries, uint32_t k,
                                      ann_id *ids, ann_message *error);
 
@@ -62,9 +74,9 @@ typedef struct ann_plugin_v1 {
     uint32_t abi_version;               /* ANN_ABI_VERSION */
     const ann_description *description; /* Required */
 
-    /* Required. It is timed with `fit`. */
+    /* Required. It is timed with `fit`. If it fails, it frees what it has made. */
     ann_status (*create)(const ann_setup *setup, void **index, ann_message *error);
-    /* Required. Follows every `create` that succeeded, whatever came of `fit`. */
+    /* Required. Follows a `create` that succeeded, whatever came of `fit`. No client is open. */
     void (*destroy)(void *index);
     /* Required, and called once. Returns when the index is ready for queries. The rows are
      * unmapped afterwards: copy what you keep. */
@@ -72,7 +84,8 @@ typedef struct ann_plugin_v1 {
     /* Required. Gets one query. */
     ann_query_call query;
 
-    /* Required with query parameters. `arguments` is a map with each of them. No client is open. */
+    /* Required with query parameters, and then called before the first query. `arguments` is a map
+     * with each of them. No client is open. After a failure it must still take other arguments. */
     ann_status (*set_query_arguments)(void *index, const ann_value *arguments, ann_message *error);
     /* Gets the query or batch that the client's next `query` or `batch_query` will get, and may
      * keep pointers to its vectors until that call returns. Its time counts. */
@@ -83,27 +96,30 @@ typedef struct ann_plugin_v1 {
     ann_query_call batch_query;
 
     /* Both or neither. A client is scratch space or a connection, made off the clock. Without
-     * these, the index is the only client. */
+     * these, the index is the only client, and gets its calls on any thread as a client does. */
     ann_status (*open_client)(void *index, void **client, ann_message *error);
     void (*close_client)(void *client);
 
-    /* Bytes of the index, or 0 if unknown. The host measures too, and reports the larger. */
+    /* Bytes of the index, or 0 if unknown. The host measures too, and reports the larger; for a
+     * server, whose memory is mostly caches, it prefers this figure. */
     uint64_t (*get_memory_usage)(void *index);
     /* Bytes of the index on disk, or 0 for the size of the scratch folder. */
     uint64_t (*get_disk_usage)(void *index);
     /* A name for the point that the current arguments make. */
     void (*get_label)(void *index, ann_message *label);
 
-    /* For a description that depends on the machine, the definition or the options. `description`
-     * arrives as a copy of the one above, to be changed. Both values are maps, and the options are
-     * as the user typed them: all are text. Called once in a process, before `create`. The
-     * host reads the table again afterwards, so this may also set or clear its optional calls.
+    /* For a description that depends on the machine, the definition or the options, and on nothing
+     * else: each of several processes calls it once, on the main thread and before any other call.
+     * `description` is the host's copy of the one above, with the host's `size`: change its fields.
+     * Both values are maps. The options are all that the user typed, as text, other plugins' too.
+     * The host reads the table again afterwards, so this may also set or clear its optional calls.
      * ANN_UNSUPPORTED says that the plugin cannot run here, and its builds are skipped. */
     ann_status (*describe)(const ann_value *definition, const ann_value *options,
                            ann_description *description, ann_message *error);
 } ann_plugin_v1;
 
-/* Returns a table that lives as long as the process. It should do nothing else. */
+/* Returns a table that lives as long as the process. It should do nothing else. Any other version
+ * of the ABI will have an entry of another name, so that one file can serve both. */
 __attribute__((visibility("default"))) const ann_plugin_v1 *ann_plugin_entry(void);
 
 ANN_PIN_FIELD(ann_host, log, 8);

@@ -1,4 +1,6 @@
-/* The header that a plugin includes: the whole ABI, and inline helpers that are no part of it. */
+/* The header that a plugin includes: the whole ABI, and inline helpers.
+ *
+ * The helpers are compiled into the plugin and call nothing of the host, so they work with any. */
 #ifndef ANN_SDK_H
 #define ANN_SDK_H
 

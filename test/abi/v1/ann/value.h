@@ -12,6 +12,7 @@
 #define ANN_LIST 5U
 #define ANN_MAP 6U
 
+/* There will be no other types. A map's keys are distinct. */
 typedef struct ann_value {
     uint32_t type;
     uint32_t count;  /* Items of a list or map */
@@ -20,7 +21,7 @@ typedef struct ann_value {
         int64_t integer;
         double real;
         const char *text;
-        const struct ann_value *items;
+        const struct ann_value *items; /* May be NULL if there are none */
     } as;
 } ann_value;
 

@@ -19,7 +19,8 @@
 #define ANN_BITS 0x20U /* Eight to a byte, first dimension in the top bit, spare bits zero */
 #define ANN_SETS 0x40U /* uint32_t items below `dimension`, ascending and distinct in a row */
 
-/* Read-only memory, aligned for its element and no more. Every number is finite. */
+/* At least one vector, in read-only memory that is aligned for its element and no more. Nothing
+ * before or after it may be read. Every number is finite. */
 typedef struct ann_vectors {
     uint32_t size;
     uint32_t element;
@@ -36,7 +37,7 @@ typedef struct ann_rows {
     uint32_t size;
     uint32_t column_count; /* As in ann_setup */
     const ann_vectors *vectors;
-    const ann_id *ids;             /* One for each vector. Answers are these, not positions */
+    const ann_id *ids;             /* One for each vector, in any order. Answers are these */
     const int64_t *const *columns; /* columns[c][i] is attribute c of vector i */
 } ann_rows;
 

@@ -9,11 +9,14 @@
 /* The counter behind the metric `distcomps`. */
 #define ANN_COUNTER_DISTANCES "dist_comps"
 
+#define ANN_MOST_COUNTERS 32U
+
 typedef struct ann_counters_v1 {
     uint32_t size;
-    uint32_t count;
-    const char *const *names;
-    /* Writes `count` running totals of this client's queries. Called between passes. */
+    uint32_t count;           /* At most ANN_MOST_COUNTERS */
+    const char *const *names; /* Required, and distinct */
+    /* Required. Writes `count` running totals of this client's queries. No other call runs
+     * meanwhile. */
     void (*read)(void *client, uint64_t *totals);
 } ann_counters_v1;
 

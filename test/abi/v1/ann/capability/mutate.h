@@ -6,19 +6,22 @@
 
 #define ANN_CAPABILITY_MUTATE "mutate/1"
 
-/* Other clients may query during `insert` and `remove`. Otherwise no other call runs beside one. */
+/* Other clients may query during `insert` and `remove`. Otherwise no other call runs beside one.
+ * It needs `open_client`. */
 #define ANN_READS_DURING_WRITES 0x01U
 
-/* There is one writer at a time. It may use setup->build_threads. */
+/* There is one writer at a time. It may use setup->build_threads. Removals may empty the index. */
 typedef struct ann_mutate_v1 {
     uint32_t size;
     uint32_t flags;
-    /* Required. The ids are new. A query that starts after the return can find the rows. */
+    /* Required. The ids are new, and the rows are lent as they are to `fit`. A query that starts
+     * after the return can find them. */
     ann_status (*insert)(void *client, const ann_rows *rows, ann_message *error);
-    /* Required. The ids are in the index. No query that starts after the return may give one. */
+    /* Required. The ids are distinct, and in the index. No query that starts after the return may
+     * give one. */
     ann_status (*remove)(void *client, const ann_id *ids, uint64_t count, ann_message *error);
-    /* Undoes the wear of many writes, while no client is open. Without it, the host builds a new
-     * index of the same rows. */
+    /* Undoes the wear of many writes, while no client is open, and is timed. Without it, the host
+     * builds a new index of the same rows. */
     ann_status (*repair)(void *index, ann_message *error);
 } ann_mutate_v1;
 

@@ -13,7 +13,8 @@ typedef struct ann_save_v1 {
     uint32_t size;
     uint32_t reserved;
     /* Required. Writes plain files or folders into `folder`, which is empty. It comes after `fit`
-     * and before any write, with no client open, and leaves the index as it was. */
+     * and before any write, with no client open. It leaves the index as it was, even if it
+     * fails. */
     ann_status (*save)(void *index, const char *folder, ann_message *error);
     /* Required. Takes the place of `fit`, and gets the same rows on the same terms. It returns when
      * the index is in memory as `fit` would have left it: the folder may then be removed. It must

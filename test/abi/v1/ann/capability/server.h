@@ -25,11 +25,12 @@ extern "C" {
 /* Valid, with all that it points to, until `stop` returns. */
 typedef struct ann_server_setup {
     uint32_t size;
-    uint32_t cpu_count; /* The most that the server will get. Its memory is setup->memory_limit */
-    const char *profile;
+    uint32_t cpu_count;  /* The most that the server will get. Its memory is setup->memory_limit */
+    const char *profile; /* Such as "normalized" or "tuned" */
     /* A map: the profile's `settings`, with shares of the budget worked out as integers. */
     const ann_value *settings;
-    /* For the manifest: a setting as the running server reports it. During `start` only. */
+    /* For the manifest: a setting as the running server reports it. Call it from `start`, on
+     * its thread. The host copies the texts. */
     void (*report_setting)(const char *name, const char *value);
     /* For the records: a sentence on what could not be made equal to other engines. Likewise. */
     void (*report_asymmetry)(const char *sentence);
@@ -38,8 +39,9 @@ typedef struct ann_server_setup {
 typedef struct ann_server_v1 {
     uint32_t size;
     uint32_t flags;
-    /* Required. Called before `create`, with the same setup, and off the clock. Returns when a real
-     * query has succeeded. If it fails, `stop` is not called. */
+    /* Required. Called once in a process, on the main thread and off the clock, before `create` and
+     * with the same setup, which then lasts until `stop` returns. Returns when a real query has
+     * succeeded. If it fails, `stop` is not called. */
     ann_status (*start)(const ann_setup *setup, const ann_server_setup *server, ann_message *error);
     /* Required. Called after `destroy`. */
     void (*stop)(void);
