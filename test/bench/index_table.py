@@ -146,9 +146,10 @@ def markdown(rounds: dict[tuple[int, str], Round]) -> str:
 def draw(folders: Sequence[Path], output: Path) -> None:
     """Lays the plots of these results folders out two abreast."""
     panels = []
+    everyone = ",".join((*OURS, *PEERS))
     for place, folder in enumerate(folders):
         plot = folder / "plot.svg"
-        timed([HOST, "plot", "--results", folder, "--output", plot])
+        timed([HOST, "plot", "--results", folder, "--output", plot, "--colours", everyone])
         row, column = divmod(place, 2)
         frame = f'x="{column * CHART_WIDTH}" y="{row * CHART_HEIGHT}" '
         frame += f'width="{CHART_WIDTH}" height="{CHART_HEIGHT}"'
