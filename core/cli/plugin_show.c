@@ -1,7 +1,6 @@
 /* `plugin list` and `plugin info`: what was found where, and what it says of itself. */
 #include "base/console.h"
 #include "base/json.h"
-#include "base/order.h"
 #include "cli/plugin.h"
 #include "report/layout.h"
 #include "runner/contract/subject.h"
@@ -175,24 +174,11 @@ bool annb_plugin_show_info(const annb_request *request, GError **error) {
     return true;
 }
 
-static GPtrArray *list_files(const char *folder) {
-    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *file; entries && (file = g_dir_read_name(entries));) {
-        if (g_pattern_match_simple("lib?*.so", file)) {
-            g_ptr_array_add(files, g_strdup(file));
-        }
-    }
-    g_ptr_array_sort(files, annb_order_text);
-    return files;
-}
-
-/* `seen` has the path of each file name that an earlier folder holds. */
-static bool add_file(const char *folder, const char *file, const ann_value *options,
+/* `seen` has the path of each name that an earlier folder holds. */
+static bool add_file(const char *folder, const char *name, const ann_value *options,
                      ann_value *seen, ann_value *entries, GError **error) {
-    g_autofree char *relative = g_build_filename(folder, file, NULL);
-    g_autofree char *path = g_canonicalize_filename(relative, NULL);
-    const char *earlier = ann_text(seen, file);
+    g_autofree char *path = annb_plugin_path(folder, name);
+    const char *earlier = ann_text(seen, name);
     if (g_strcmp0(earlier, path) == 0) {
         return true;
     }
@@ -205,11 +191,10 @@ static bool add_file(const char *folder, const char *file, const ann_value *opti
     ann_value *entry =
         annb_value_append(entries, make_entry(path, plugin, problem ? problem->message : NULL));
     /* This is the name that --plugin takes, whatever the plugin calls itself. */
-    g_autofree char *name = g_strndup(file + strlen("lib"), strlen(file) - strlen("lib.so"));
     annb_put_text(entry, "name", name);
     annb_put_text(entry, "hidden_by", earlier);
     if (!earlier) {
-        annb_put_text(seen, file, path);
+        annb_put_text(seen, name, path);
     }
     return true;
 }
@@ -235,9 +220,9 @@ bool annb_plugin_show_list(const annb_request *request, GError **error) {
     annb_auto_value seen = annb_value_map();
     annb_auto_value entries = annb_value_list();
     for (char **folder = folders; *folder; folder++) {
-        g_autoptr(GPtrArray) files = list_files(*folder);
-        for (guint i = 0; i < files->len; i++) {
-            if (!add_file(*folder, files->pdata[i], &request->settings.options, &seen, &entries,
+        g_autoptr(GPtrArray) names = annb_plugin_names(*folder);
+        for (guint i = 0; i < names->len; i++) {
+            if (!add_file(*folder, names->pdata[i], &request->settings.options, &seen, &entries,
                           error)) {
                 return false;
             }

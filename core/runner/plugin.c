@@ -1,6 +1,7 @@
 /* Looks plugins up by name, and checks what they declare. */
 #include "runner/plugin.h"
 
+#include "base/order.h"
 #include "config/binding.h"
 #include "config/scalar.h"
 #include "runner/budget.h"
@@ -23,19 +24,31 @@ GStrv annb_plugin_folders(void) {
     return g_strv_builder_end(folders);
 }
 
-static char *suggest_name(const char *name, GStrv folders) {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (char **folder = folders; *folder; folder++) {
-        g_autoptr(GDir) entries = g_dir_open(*folder, 0, NULL);
-        for (const char *file; entries && (file = g_dir_read_name(entries));) {
-            if (g_str_has_prefix(file, "lib") && g_str_has_suffix(file, ".so")) {
-                g_autofree char *found = g_strndup(file + 3, strlen(file) - 6);
-                g_strv_builder_add(builder, found);
-            }
+GPtrArray *annb_plugin_names(const char *folder) {
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *file; entries && (file = g_dir_read_name(entries));) {
+        if (g_pattern_match_simple("lib?*.so", file)) {
+            g_ptr_array_add(names,
+                            g_strndup(file + strlen("lib"), strlen(file) - strlen("lib.so")));
         }
     }
-    g_auto(GStrv) names = g_strv_builder_end(builder);
-    return annb_error_suggest(name, (const char *const *)names);
+    g_ptr_array_sort(names, annb_order_text);
+    return names;
+}
+
+char *annb_plugin_path(const char *folder, const char *name) {
+    g_autofree char *path = g_strdup_printf("%s/lib%s.so", folder, name);
+    return g_canonicalize_filename(path, NULL);
+}
+
+static char *suggest_name(const char *name, GStrv folders) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (char **folder = folders; *folder; folder++) {
+        g_ptr_array_extend_and_steal(names, annb_plugin_names(*folder));
+    }
+    g_ptr_array_add(names, NULL);
+    return annb_error_suggest(name, (const char *const *)names->pdata);
 }
 
 char *annb_plugin_find(const char *name, const char *folder, GError **error) {
@@ -51,9 +64,9 @@ char *annb_plugin_find(const char *name, const char *folder, GError **error) {
     for (const char *const *spelling = (const char *const[]){name, lower_case, NULL}; *spelling;
          spelling++) {
         for (char **candidate = folders; *candidate; candidate++) {
-            g_autofree char *path = g_strdup_printf("%s/lib%s.so", *candidate, *spelling);
+            g_autofree char *path = annb_plugin_path(*candidate, *spelling);
             if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-                return g_canonicalize_filename(path, NULL);
+                return g_steal_pointer(&path);
             }
         }
     }

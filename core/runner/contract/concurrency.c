@@ -36,8 +36,8 @@ static bool put_window(const annb_exam *exam, window *self, double seconds, annb
 /* Counts the answers that differ from those of a client `alone`, if that is given. */
 static bool read_window(const annb_exam *exam, window *self, annb_span present,
                         const annb_marks *alone, GError **error) {
-    g_auto(annb_judge) judge = annb_judge_new(&exam->specimen, exam->specimen.blueprint.metric,
-                                              ANNB_USUAL_QUESTION, present);
+    annb_judge judge = annb_judge_new(&exam->specimen, exam->specimen.blueprint.metric,
+                                      ANNB_USUAL_QUESTION, present);
     for (size_t client = 0; client < self->clients; client++) {
         annb_tally *tally = (annb_tally *)((char *)self->tallies.data +
                                            client * annb_tally_bytes(SAMPLE_CAPACITY, ANNB_EXAM_K));

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/tie.h"
-#include "dataset/distance.h"
 
 enum { FAR_RANK = 4 * ANNB_SPECIMEN_CLUSTER };
 
@@ -56,23 +55,12 @@ static void rank_rows(annb_judge *judge, uint64_t query) {
 
 annb_judge annb_judge_new(const annb_specimen *specimen, uint32_t metric, annb_question question,
                           annb_span present) {
-    uint64_t rows = specimen->blueprint.rows;
     annb_judge judge = {specimen, question, present,
-                        .distances = g_new(double, rows *ANNB_SPECIMEN_QUERIES)};
-    int64_t positions[ANNB_SPECIMEN_ROWS];
-    for (int64_t row = 0; row < ANNB_SPECIMEN_ROWS; row++) {
-        positions[row] = row;
-    }
+                        .distances = annb_specimen_distances(specimen, metric)};
     for (uint64_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
-        annb_distance_to_rows(metric, &specimen->queries.vectors, query, &specimen->rows.vectors,
-                              positions, rows, judge.distances + query * rows);
         rank_rows(&judge, query);
     }
     return judge;
-}
-
-void annb_judge_clear(annb_judge *judge) {
-    g_free(judge->distances);
 }
 
 /* What is wrong with the id in this place, or NULL. */

@@ -20,7 +20,7 @@ typedef struct {
     const annb_specimen *specimen;
     annb_question question;
     annb_span present;
-    double *distances; /* Of every row, for one query after the other */
+    const double *distances; /* The specimen's */
     /* A row is near up to the first distance, and far beyond the second. */
     double near[ANNB_SPECIMEN_QUERIES], far[ANNB_SPECIMEN_QUERIES];
     uint64_t wanted; /* Near rows in a perfect answer */
@@ -35,8 +35,6 @@ typedef struct {
 
 annb_judge annb_judge_new(const annb_specimen *specimen, uint32_t metric, annb_question question,
                           annb_span present);
-void annb_judge_clear(annb_judge *judge);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_judge, annb_judge_clear)
 
 /* Fails, and says why, for an answer that no index may give. */
 bool annb_judge_grade(const annb_judge *judge, uint64_t query, const ann_id *ids, annb_grade *grade,

@@ -8,7 +8,7 @@ static const double MOST_REVERSED = 0.25; /* Any order gives 0.5 */
 
 bool annb_marks_grade(const annb_exam *exam, uint32_t metric, annb_question question,
                       annb_marks *marks, GError **error) {
-    g_auto(annb_judge) judge = annb_judge_new(&exam->specimen, metric, question, exam->present);
+    annb_judge judge = annb_judge_new(&exam->specimen, metric, question, exam->present);
     *marks = (annb_marks){.question = question};
     for (uint64_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
         if (!annb_judge_grade(&judge, query, exam->answers + query * question.k,

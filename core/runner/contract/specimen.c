@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "dataset/convert.h"
+#include "dataset/distance.h"
 #include "dataset/element.h"
 #include "runner/commands.h"
 
@@ -153,7 +154,8 @@ bool annb_specimen_make(annb_specimen *specimen, annb_blueprint blueprint, GErro
     blueprint.dimension = blueprint.dimension ? blueprint.dimension : usual;
     blueprint.rows = blueprint.rows ? blueprint.rows : ANNB_SPECIMEN_ROWS;
     *specimen =
-        (annb_specimen){blueprint, .rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal)};
+        (annb_specimen){blueprint, .rows_by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+                        .distances = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!annb_commands_buffer(&specimen->ids, blueprint.rows * sizeof(ann_id), error)) {
         return false;
     }
@@ -165,9 +167,29 @@ bool annb_specimen_make(annb_specimen *specimen, annb_blueprint blueprint, GErro
 
 void annb_specimen_clear(annb_specimen *specimen) {
     g_clear_pointer(&specimen->rows_by_id, g_hash_table_unref);
+    g_clear_pointer(&specimen->distances, g_hash_table_unref);
     annb_matrix_clear(&specimen->rows);
     annb_matrix_clear(&specimen->queries);
     annb_buffer_clear(&specimen->ids);
+}
+
+const double *annb_specimen_distances(const annb_specimen *specimen, uint32_t metric) {
+    double *distances = g_hash_table_lookup(specimen->distances, GUINT_TO_POINTER(metric));
+    if (distances) {
+        return distances;
+    }
+    uint64_t rows = specimen->blueprint.rows;
+    distances = g_malloc_n(rows * ANNB_SPECIMEN_QUERIES, sizeof *distances);
+    g_hash_table_insert(specimen->distances, GUINT_TO_POINTER(metric), distances);
+    int64_t positions[ANNB_SPECIMEN_ROWS];
+    for (int64_t row = 0; row < ANNB_SPECIMEN_ROWS; row++) {
+        positions[row] = row;
+    }
+    for (uint64_t query = 0; query < ANNB_SPECIMEN_QUERIES; query++) {
+        annb_distance_to_rows(metric, &specimen->queries.vectors, query, &specimen->rows.vectors,
+                              positions, rows, distances + query * rows);
+    }
+    return distances;
 }
 
 int64_t annb_specimen_row(const annb_specimen *specimen, ann_id id) {

@@ -39,10 +39,14 @@ typedef struct {
     annb_matrix rows, queries;
     annb_buffer ids; /* In no order, and none is its row's position */
     GHashTable *rows_by_id;
+    GHashTable *distances; /* By metric, once they were asked for */
 } annb_specimen;
 
 bool annb_specimen_make(annb_specimen *specimen, annb_blueprint blueprint, GError **error);
 void annb_specimen_clear(annb_specimen *specimen);
+
+/* The reference distance of every row, for one query after the other. */
+const double *annb_specimen_distances(const annb_specimen *specimen, uint32_t metric);
 
 /* The row that has this id, or -1. */
 int64_t annb_specimen_row(const annb_specimen *specimen, ann_id id);
