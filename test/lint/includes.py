@@ -17,6 +17,9 @@ ALLOWED = {
     "cli": {*LOWER, "runner", "report", "cli"},
 }
 
+# These serve one subcommand each, so the rest of `runner` may not build on them.
+LEAVES = {"tune", "compare", "contract"}
+
 
 def includes(path: Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(path.read_text().splitlines(), 1):
@@ -33,6 +36,9 @@ def is_allowed(path: Path, included: str) -> bool:
     if first == "..":
         return False
     if (ROOT / "core" / included).exists():
+        folder = (ROOT / "core" / included).parent
+        if module == "runner" and folder.name in LEAVES:
+            return path.parent == folder
         return top == "core" and first in ALLOWED[module]
     if (ROOT / "plugins" / included).exists():
         return top == "plugins" and first in {module, "common"}
