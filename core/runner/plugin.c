@@ -43,6 +43,10 @@ char *annb_plugin_path(const char *folder, const char *name) {
 }
 
 static char *suggest_name(const char *name, GStrv folders) {
+    g_autofree char *here = annb_plugin_path(".", name);
+    if (g_file_test(here, G_FILE_TEST_IS_REGULAR)) {
+        return g_strdup_printf("; for the one in this folder, write ./lib%s.so", name);
+    }
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (char **folder = folders; *folder; folder++) {
         g_ptr_array_extend_and_steal(names, annb_plugin_names(*folder));

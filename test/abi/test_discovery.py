@@ -50,6 +50,7 @@ def test_list_ignores_the_current_folder(host):
     shutil.copy(fixture_plugin("scripted"), host.folder)
     entries = host.records("plugin", "list", env={"ANNB_PLUGIN_PATH": ":"})
     assert "scripted" not in [entry["name"] for entry in entries]
+    assert "write ./libscripted.so" in host.refusal("plugin", "info", "scripted")
 
 
 def test_info_shows_parameters_metrics_and_capabilities(host):
