@@ -10,6 +10,8 @@
 
 #include "base/lock.h"
 
+#define ENDING ".part"
+
 static pthread_mutex_t unpublished_lock = PTHREAD_MUTEX_INITIALIZER;
 static GSList *unpublished;
 
@@ -35,12 +37,29 @@ static int open_locked(const char *path) {
     }
 }
 
+/* A rename would put a plain file in the place of such a one as /dev/null. */
+static bool is_special(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* It is what a link leads to that is replaced, as by any other write. */
+static char *destination_of(const char *path) {
+    g_autofree char *target =
+        g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
+    return g_strdup(target ? target : path);
+}
+
 annb_draft *annb_draft_open(const char *path, bool resumable, GError **error) {
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *name = g_path_get_basename(path);
+    if (is_special(path)) {
+        (void)annb_refuse(error, "cannot write %s: it is no plain file", path);
+        return NULL;
+    }
     g_autoptr(annb_draft) draft = g_new(annb_draft, 1);
-    *draft =
-        (annb_draft){g_strdup(path), g_strdup_printf("%s/.%s.part", folder, name), -1, resumable};
+    *draft = (annb_draft){destination_of(path), NULL, -1};
+    g_autofree char *folder = g_path_get_dirname(draft->path);
+    g_autofree char *name = g_path_get_basename(draft->path);
+    draft->draft_path = g_strdup_printf("%s/.%s" ENDING, folder, name);
     if (g_mkdir_with_parents(folder, 0777) != 0 ||
         (draft->descriptor = open_locked(draft->draft_path)) < 0 ||
         (resumable ? lseek(draft->descriptor, 0, SEEK_END) : ftruncate(draft->descriptor, 0)) < 0) {
@@ -74,10 +93,15 @@ static bool forget(annb_draft *draft) {
 }
 
 bool annb_draft_publish(annb_draft *draft, GError **error) {
-    if (fdatasync(draft->descriptor) != 0 || rename(draft->draft_path, draft->path) != 0) {
+    if (fdatasync(draft->descriptor) != 0) {
         return fail_to_write(draft->path, error);
     }
-    forget(draft);
+    /* Once it is renamed, the hidden name may be another host's, and Ctrl-C must spare it. */
+    ANNB_HOLD(&unpublished_lock);
+    if (rename(draft->draft_path, draft->path) != 0) {
+        return fail_to_write(draft->path, error);
+    }
+    unpublished = g_slist_remove(unpublished, draft);
     return true;
 }
 
@@ -93,10 +117,44 @@ void annb_draft_free(annb_draft *draft) {
     g_free(draft);
 }
 
+static bool write_in_place(const char *path, const void *bytes, size_t count, GError **error) {
+    annb_draft direct = {.path = (char *)path, .descriptor = open(path, O_WRONLY | O_CLOEXEC)};
+    if (direct.descriptor < 0) {
+        return fail_to_write(path, error);
+    }
+    bool written = annb_draft_write(&direct, bytes, count, error);
+    close(direct.descriptor);
+    return written;
+}
+
 bool annb_draft_save(const char *path, const void *bytes, size_t count, GError **error) {
+    if (is_special(path)) {
+        return write_in_place(path, bytes, count, error);
+    }
     g_autoptr(annb_draft) draft = annb_draft_open(path, false, error);
     return draft && annb_draft_write(draft, bytes, count, error) &&
            annb_draft_publish(draft, error);
+}
+
+static void remove_if_abandoned(const char *path) {
+    int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (descriptor < 0) {
+        return;
+    }
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && still_has_name(descriptor, path)) {
+        unlink(path);
+    }
+    close(descriptor);
+}
+
+void annb_draft_sweep(const char *folder) {
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    for (const char *name; names && (name = g_dir_read_name(names));) {
+        if (name[0] == '.' && g_str_has_suffix(name, ENDING)) {
+            g_autofree char *path = g_build_filename(folder, name, NULL);
+            remove_if_abandoned(path);
+        }
+    }
 }
 
 void annb_draft_abandon_all(void) {

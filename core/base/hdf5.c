@@ -1,7 +1,7 @@
 /* Attributes, arrays and error texts of HDF5. */
 #include "base/hdf5.h"
 
-enum { LONGEST_FIXED_TEXT = 1 << 20 };
+enum { LONGEST_FIXED_TEXT = 1 << 26 };
 
 void annb_hdf5_close(hid_t *id) {
     if (*id >= 0) {
@@ -50,18 +50,22 @@ static hid_t type_of(const ann_value *value) {
     return type;
 }
 
-static bool put_attribute(hid_t object, const ann_value *item) {
-    annb_auto_hid type = type_of(item);
+bool annb_hdf5_put_attribute(hid_t object, const char *name, hid_t type, const void *value) {
     annb_auto_hid space = H5Screate(H5S_SCALAR);
-    annb_auto_hid attribute = H5Acreate2(object, item->key, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    annb_auto_hid attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    return attribute >= 0 && H5Awrite(attribute, type, value) >= 0;
+}
+
+static bool put_item(hid_t object, const ann_value *item) {
+    annb_auto_hid type = type_of(item);
     int8_t truth = item->as.integer != 0;
-    const void *data = item->type == ANN_BOOLEAN ? (const void *)&truth : &item->as;
-    return attribute >= 0 && H5Awrite(attribute, type, data) >= 0;
+    const void *value = item->type == ANN_BOOLEAN ? (const void *)&truth : &item->as;
+    return annb_hdf5_put_attribute(object, item->key, type, value);
 }
 
 bool annb_hdf5_put_attributes(hid_t object, const ann_value *attributes) {
     ANNB_EACH(item, attributes) {
-        if (!put_attribute(object, item)) {
+        if (!put_item(object, item)) {
             return false;
         }
     }
@@ -100,9 +104,14 @@ ann_value annb_hdf5_attribute(hid_t object, const char *name) {
 
 bool annb_hdf5_put_array(hid_t file, const char *name, hid_t type, uint64_t rows, uint64_t columns,
                          const void *data) {
+    annb_auto_hid properties = H5Pcreate(H5P_DATASET_CREATE);
+    return annb_hdf5_put_array_with(file, name, type, rows, columns, data, properties);
+}
+
+bool annb_hdf5_put_array_with(hid_t file, const char *name, hid_t type, uint64_t rows,
+                              uint64_t columns, const void *data, hid_t properties) {
     annb_auto_hid space = H5Screate_simple(columns ? 2 : 1, (hsize_t[]){rows, columns}, NULL);
     /* Without a time in it, the same content gives the same file and the same hash. */
-    annb_auto_hid properties = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(properties, false);
     annb_auto_hid array = H5Dcreate2(file, name, type, space, H5P_DEFAULT, properties, H5P_DEFAULT);
     return array >= 0 &&

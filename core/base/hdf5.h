@@ -20,6 +20,7 @@ char *annb_hdf5_cause(void);
 /* h5py's bool: an int8 enum of FALSE and TRUE. */
 hid_t annb_hdf5_boolean_type(void);
 
+bool annb_hdf5_put_attribute(hid_t object, const char *name, hid_t type, const void *value);
 /* Writes each item of a map as an attribute: int64, float64, bool or UTF-8 text. */
 bool annb_hdf5_put_attributes(hid_t object, const ann_value *attributes);
 /* Text of fixed or variable length, an integer or a number. Null if there is none such. */
@@ -28,5 +29,8 @@ ann_value annb_hdf5_attribute(hid_t object, const char *name);
 /* A contiguous array, of one dimension if `columns` is 0. */
 bool annb_hdf5_put_array(hid_t file, const char *name, hid_t type, uint64_t rows, uint64_t columns,
                          const void *data);
+/* The same, with the caller's properties of the class H5P_DATASET_CREATE. */
+bool annb_hdf5_put_array_with(hid_t file, const char *name, hid_t type, uint64_t rows,
+                              uint64_t columns, const void *data, hid_t properties);
 
 #endif

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/console.h"
-#include "base/draft.h"
 
 /* Part of every entry's name. It changes when an entry's layout or meaning does. */
 #define CACHE_VERSION "1"
@@ -32,6 +31,12 @@ char *annb_cache_path(const char *kind, const char *format, ...) {
     return g_build_filename(g_get_user_cache_dir(), "annb", kind, name.hex, NULL);
 }
 
+annb_draft *annb_cache_open_draft(const char *path) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    annb_draft_sweep(folder);
+    return annb_draft_open(path, false, NULL);
+}
+
 /* It covers the name too, so that one entry cannot pass for another. */
 static annb_hash checksum(const char *path, const void *bytes, size_t count) {
     g_autofree char *name = g_path_get_basename(path);
@@ -41,7 +46,7 @@ static annb_hash checksum(const char *path, const void *bytes, size_t count) {
 }
 
 void annb_cache_put(const char *path, const annb_cache_piece *pieces, size_t count) {
-    g_autoptr(annb_draft) draft = annb_draft_open(path, false, NULL);
+    g_autoptr(annb_draft) draft = annb_cache_open_draft(path);
     bool whole = draft != NULL;
     uint64_t bytes = 0;
     for (size_t i = 0; whole && i < count; i++) {

@@ -3,6 +3,7 @@
 #define ANNB_DATASET_CACHE_H
 
 #include "base/buffer.h"
+#include "base/draft.h"
 #include "base/hash.h"
 
 typedef struct {
@@ -12,6 +13,9 @@ typedef struct {
 
 /* The path of the entry that the text describes, in the cache's folder for this kind. */
 char *annb_cache_path(const char *kind, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A draft of an entry, or NULL. It first clears away those that killed hosts left. */
+annb_draft *annb_cache_open_draft(const char *path);
 
 /* Stores the pieces one after the other, with a checksum. */
 void annb_cache_put(const char *path, const annb_cache_piece *pieces, size_t count);

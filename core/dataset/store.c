@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/draft.h"
 #include "dataset/cache.h"
 
 /* A smaller copy is made again in less time than it takes to cache. */
@@ -84,7 +83,7 @@ bool annb_store_get(const char *key, uint64_t bytes, annb_store_fill *fill, cons
     if (path && find_copy(path, bytes, copy)) {
         return true;
     }
-    g_autoptr(annb_draft) draft = path ? annb_draft_open(path, false, NULL) : NULL;
+    g_autoptr(annb_draft) draft = path ? annb_cache_open_draft(path) : NULL;
     annb_auto_buffer room = {0};
     if (draft && !map_reserved(draft->descriptor, bytes, &room)) {
         annb_draft_free(g_steal_pointer(&draft));

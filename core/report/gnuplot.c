@@ -1,11 +1,13 @@
-/* The script goes to gnuplot's stdin, and its stdout is the draft. */
+/* The script goes to gnuplot's stdin, and the picture comes from its stdout. */
 #include "report/gnuplot.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/console.h"
 #include "base/draft.h"
 
@@ -55,6 +57,20 @@ static bool run(int input, int output, GError **error) {
            annb_fail(error, "gnuplot failed: %s", problem->message);
 }
 
+/* Through memory, since gnuplot takes no notice of a full disk. */
+static bool draw(int input, const char *path, GError **error) {
+    int output = memfd_create("picture", MFD_CLOEXEC);
+    if (output < 0) {
+        return annb_fail(error, "cannot hold the picture: %s", g_strerror(errno));
+    }
+    annb_auto_buffer picture = {0};
+    bool drawn = run(input, output, error) &&
+                 (annb_buffer_map(&picture, output, 0, lseek(output, 0, SEEK_END), false) ||
+                  annb_fail(error, "cannot hold the picture: %s", g_strerror(errno)));
+    close(output);
+    return drawn && annb_draft_save(path, picture.data, picture.bytes, error);
+}
+
 bool annb_gnuplot_run(const char *script, const char *path, GError **error) {
     const char *terminal = terminal_for(path);
     if (!terminal) {
@@ -66,11 +82,9 @@ bool annb_gnuplot_run(const char *script, const char *path, GError **error) {
     }
     fprintf(input, "set encoding utf8\nset terminal %s noenhanced background 'white'\n%s", terminal,
             script);
-    g_autoptr(annb_draft) draft = NULL;
     bool done = (fseek(input, 0, SEEK_SET) == 0 ||
                  annb_fail(error, "cannot write a temporary file: %s", g_strerror(errno))) &&
-                (draft = annb_draft_open(path, false, error)) &&
-                run(fileno(input), draft->descriptor, error) && annb_draft_publish(draft, error);
+                draw(fileno(input), path, error);
     fclose(input);
     return done;
 }

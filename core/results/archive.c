@@ -2,8 +2,8 @@
 #include "results/archive.h"
 
 #include "base/console.h"
-#include "base/json.h"
 #include "results/foreign.h"
+#include "results/manifest.h"
 #include "results/record_file.h"
 #include "results/rehearsal.h"
 #include "results/succession.h"
@@ -78,44 +78,30 @@ static void refuse_entry(size_t position, void *entries) {
     (void)annb_refuse(&file->damage, "%s: HDF5 hangs or crashes on it", file->path);
 }
 
-static bool load_manifest(const char *path, ann_value *manifest, GError **error) {
-    g_autofree char *text = NULL;
-    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
-           g_file_get_contents(path, &text, NULL, error) && annb_json_read(text, manifest, error) &&
-           (annb_value_is(ann_find(manifest, "machine"), ANN_MAP) ||
-            annb_refuse(error, "not a manifest"));
+/* `asked` maps ids to whether they could be read. */
+static bool has_manifest(annb_archive *archive, const char *folder, GHashTable *asked,
+                         const char *id) {
+    if (id && !g_hash_table_contains(asked, id)) {
+        g_autoptr(GError) damage = NULL;
+        ann_value manifest = annb_value_null();
+        bool found = annb_manifest_read(folder, id, &manifest, &damage);
+        annb_value_add(&archive->manifests, id, manifest);
+        g_hash_table_insert(asked, g_strdup(id), GINT_TO_POINTER(found));
+        if (damage) {
+            note_damage(archive, damage);
+        }
+    }
+    return id && g_hash_table_lookup(asked, id);
 }
 
-static ann_value read_manifest(annb_archive *archive, const char *folder, const char *id) {
-    g_autofree char *path = g_strdup_printf("%s/manifests/%s.json", folder, id);
-    g_autoptr(GError) damage = NULL;
-    annb_auto_value manifest = annb_value_null();
-    if (!strchr(id, '/') && load_manifest(path, &manifest, &damage)) {
-        return annb_value_take(&manifest);
-    }
-    if (damage) {
-        g_prefix_error(&damage, "%s: ", path);
-        note_damage(archive, damage);
-    }
-    return annb_value_null();
-}
-
-static bool has_manifest(annb_archive *archive, const char *folder, const char *id) {
-    const ann_value *manifest = id ? ann_find(&archive->manifests, id) : NULL;
-    if (id && !manifest) {
-        manifest = annb_value_add(&archive->manifests, id, read_manifest(archive, folder, id));
-    }
-    return annb_value_is(manifest, ANN_MAP);
-}
-
-static void add_entry(annb_archive *archive, const char *folder, entry *file) {
+static void add_entry(annb_archive *archive, const char *folder, GHashTable *asked, entry *file) {
     if (file->damage) {
         note_damage(archive, file->damage);
         return;
     }
     annb_put_boolean(&file->fields, "imported", file->is_imported);
     annb_put_boolean(&file->fields, "manifest_missing",
-                     !has_manifest(archive, folder, ann_text(&file->fields, "manifest")));
+                     !has_manifest(archive, folder, asked, ann_text(&file->fields, "manifest")));
     annb_put_boolean(&file->fields, "superseded", false);
     g_ptr_array_add(archive->records, g_memdup2(&file->fields, sizeof file->fields));
 }
@@ -123,12 +109,10 @@ static void add_entry(annb_archive *archive, const char *folder, entry *file) {
 /* A run that measures nothing has no record to name its manifest, so all of them are read. */
 static GHashTable *find_reuses(const char *folder) {
     GHashTable *reused = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *manifests = g_build_filename(folder, "manifests", NULL);
-    g_autoptr(GDir) names = g_dir_open(manifests, 0, NULL);
-    for (const char *name; names && (name = g_dir_read_name(names));) {
-        g_autofree char *path = g_build_filename(manifests, name, NULL);
+    g_autoptr(GPtrArray) ids = annb_manifest_list(folder);
+    for (guint i = 0; i < ids->len; i++) {
         annb_auto_value manifest = annb_value_null();
-        if (name[0] == '.' || !load_manifest(path, &manifest, NULL)) {
+        if (!annb_manifest_read(folder, ids->pdata[i], &manifest, NULL)) {
             continue;
         }
         const char *started = ann_text(&manifest, "started");
@@ -165,8 +149,9 @@ annb_archive *annb_archive_read(const char *folder, GError **error) {
     annb_rehearsal_run(
         &(annb_rehearsal){read_entry, refuse_entry, entries->data, CPU_MILLISECONDS_A_FILE},
         entries->len);
+    g_autoptr(GHashTable) asked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < entries->len; i++) {
-        add_entry(archive, folder, &g_array_index(entries, entry, i));
+        add_entry(archive, folder, asked, &g_array_index(entries, entry, i));
     }
     g_autoptr(GHashTable) reused = find_reuses(folder);
     annb_succession_mark(archive->records, reused);

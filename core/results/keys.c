@@ -28,7 +28,7 @@ char *annb_keys_of(const ann_value *fields, const char *const *names) {
 char *annb_keys_conditions(const ann_value *fields) {
     return ANNB_KEY(fields, "dataset", "dataset_hash", "metric", "rows", "queries", "k", "batch",
                     "threads", ann_integer(fields, "batch") ? "query_threads" : "threads",
-                    "parallelism", "machine", "imported", "query_part");
+                    "parallelism", "machine", "shared_node", "imported", "query_part");
 }
 
 /* Query arguments and a rate that were searched for are outcomes: their goals stand for them. */

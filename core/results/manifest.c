@@ -1,4 +1,4 @@
-/* Describes the host, and writes the file. */
+/* Describes the host, and writes and reads the file. */
 #include "results/manifest.h"
 
 #include "base/draft.h"
@@ -6,6 +6,8 @@
 #include "base/json.h"
 #include "results/record.h"
 #include "system/machine.h"
+
+#define ENDING ".json"
 
 #ifdef __clang__
 #define COMPILER __VERSION__
@@ -48,10 +50,53 @@ ann_value annb_manifest_new(void) {
     return manifest;
 }
 
+static char *folder_in(const char *results) {
+    return g_build_filename(results, "manifests", NULL);
+}
+
+static char *path_of(const char *results, const char *id) {
+    g_autofree char *folder = folder_in(results);
+    return g_strconcat(folder, "/", id, ENDING, NULL);
+}
+
 bool annb_manifest_save(const ann_value *manifest, const char *results, GError **error) {
-    g_autofree char *name = g_strconcat(ann_text(manifest, "id"), ".json", NULL);
-    g_autofree char *path = g_build_filename(results, "manifests", name, NULL);
+    g_autofree char *folder = folder_in(results);
+    g_autofree char *path = path_of(results, ann_text(manifest, "id"));
     g_autofree char *json = annb_json_write(manifest, ANNB_JSON_INDENTED);
     g_autofree char *text = g_strconcat(json, "\n", NULL);
+    /* The many tasks of a submission leave that to it. */
+    if (!ann_find(ann_find(manifest, "slurm"), "submission")) {
+        annb_draft_sweep(folder);
+    }
     return annb_draft_save(path, text, strlen(text), error);
+}
+
+bool annb_manifest_read(const char *results, const char *id, ann_value *manifest, GError **error) {
+    g_autofree char *path = id && !strchr(id, '/') ? path_of(results, id) : NULL;
+    if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        return false;
+    }
+    g_autofree char *text = NULL;
+    annb_auto_value read = annb_value_null();
+    if (!g_file_get_contents(path, &text, NULL, error) || !annb_json_read(text, &read, error) ||
+        !annb_record_check_format(ann_find(&read, "format"), error) ||
+        !(annb_value_is(ann_find(&read, "machine"), ANN_MAP) ||
+          annb_refuse(error, "not a manifest"))) {
+        g_prefix_error(error, "%s: ", path);
+        return false;
+    }
+    *manifest = annb_value_take(&read);
+    return true;
+}
+
+GPtrArray *annb_manifest_list(const char *results) {
+    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *folder = folder_in(results);
+    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
+    for (const char *name; names && (name = g_dir_read_name(names));) {
+        if (name[0] != '.' && g_str_has_suffix(name, ENDING)) {
+            g_ptr_array_add(ids, g_strndup(name, strlen(name) - strlen(ENDING)));
+        }
+    }
+    return ids;
 }

@@ -11,6 +11,10 @@ enum { ANNB_MANIFEST_ID_LENGTH = 25 };
 /* A map with a new `id`, the time, the machine and the host's own build. The caller adds to it. */
 ann_value annb_manifest_new(void);
 bool annb_manifest_save(const ann_value *manifest, const char *results, GError **error);
+/* Sets no error if there is no such manifest. `id` may be NULL. */
+bool annb_manifest_read(const char *results, const char *id, ann_value *manifest, GError **error);
+/* An array of the ids of all that the folder has. */
+GPtrArray *annb_manifest_list(const char *results);
 
 /* The present, in UTC, as text that sorts by time. */
 ann_value annb_manifest_timestamp(void);

@@ -1,6 +1,7 @@
 /* Fields, flags and statuses. */
 #include "results/record.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/json.h"
@@ -14,6 +15,12 @@ const char *annb_status_name(annb_status status) {
     static const char *const names[] = {"ok",      "failed",        "crashed",
                                         "timeout", "out_of_memory", "unsupported"};
     return names[status];
+}
+
+bool annb_record_check_format(const ann_value *format, GError **error) {
+    return !annb_value_is(format, ANN_INTEGER) || format->as.integer <= ANNB_RECORD_FORMAT ||
+           annb_refuse(error, "its format, %" PRId64 ", needs a later annb than " ANNB_VERSION,
+                       format->as.integer);
 }
 
 annb_record annb_record_new(void) {
@@ -52,8 +59,7 @@ void *annb_record_add_array(annb_record *record, const char *name, annb_array_ty
 }
 
 void annb_record_put_figure(annb_record *record, const char *key, double figure) {
-    annb_value_put(&record->fields, key,
-                   isfinite(figure) ? annb_value_real(figure) : annb_value_null());
+    annb_put_figure(&record->fields, key, figure);
 }
 
 void annb_record_put_latencies(annb_record *record, double *seconds, size_t count) {
@@ -110,7 +116,16 @@ bool annb_record_scanned(const ann_value *fields) {
 }
 
 bool annb_record_is_ranked(const ann_value *fields) {
-    return annb_record_has_status(fields, ANNB_STATUS_OK) && !annb_record_scanned(fields);
+    return annb_record_has_status(fields, ANNB_STATUS_OK) && !annb_record_scanned(fields) &&
+           !annb_value_contains(ann_find(fields, "flags"), "over_budget");
+}
+
+/* A share of rows or a rate that was found has more digits than anyone wants to read. */
+static char *label_of(const ann_value *value) {
+    if (annb_value_is(value, ANN_REAL) && value->as.real != trunc(value->as.real)) {
+        return g_strdup_printf("%.*g", value->as.real < 1 ? 4 : 7, value->as.real);
+    }
+    return value && value->type != ANN_NULL ? annb_json_label(value) : NULL;
 }
 
 char *annb_record_label(const ann_value *fields) {
@@ -120,7 +135,7 @@ char *annb_record_label(const ann_value *fields) {
     for (size_t i = 0; i < ANN_COUNT(keys); i++) {
         const ann_value *value = ann_find(fields, keys[i]);
         bool is_arguments = g_str_has_suffix(keys[i], "args");
-        g_autofree char *text = value && value->type != ANN_NULL ? annb_json_label(value) : NULL;
+        g_autofree char *text = label_of(value);
         if (text && *text) {
             g_string_append_printf(label, "%s%s%s%s", label->len ? " " : "",
                                    is_arguments ? "" : keys[i], is_arguments ? "" : "=", text);

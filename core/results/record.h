@@ -45,6 +45,9 @@ typedef struct {
 
 #define annb_auto_record __attribute__((cleanup(annb_record_clear))) annb_record
 
+/* Refuses the format number of a later release. `format` may be NULL. */
+bool annb_record_check_format(const ann_value *format, GError **error);
+
 /* It starts with every field that scripts may rely on, all null. */
 annb_record annb_record_new(void);
 void annb_record_clear(annb_record *record);
@@ -72,7 +75,7 @@ bool annb_record_has_status(const ann_value *fields, annb_status status);
 bool annb_record_has_failed(const ann_value *fields);
 /* Whether a scan took the place of the index. */
 bool annb_record_scanned(const ann_value *fields);
-/* Whether it may stand on a frontier: it is ok, and no scan. */
+/* Whether it may stand on a frontier: it is ok, no scan, and its queries kept to their cores. */
 bool annb_record_is_ranked(const ann_value *fields);
 /* Its arguments and whatever else sets it apart within its series: "M=16 ef=40 clients=4". */
 char *annb_record_label(const ann_value *fields);

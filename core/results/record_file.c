@@ -2,9 +2,10 @@
 #include "results/record_file.h"
 
 #include "base/draft.h"
-#include "base/hdf5.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/lock.h"
+#include "results/image.h"
 
 /* Not every build of HDF5 is safe for threads. */
 static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,46 +41,43 @@ static void put_portable_attributes(ann_value *attributes, const ann_value *fiel
     }
 }
 
-static bool fill(hid_t file, const annb_record *record) {
+static bool fill(hid_t file, const void *context) {
+    const annb_record *record = context;
     annb_auto_value attributes = annb_value_map();
     g_autofree char *json = annb_json_write(&record->fields, ANNB_JSON_LINE);
     annb_put_integer(&attributes, "annb_format", ANNB_RECORD_FORMAT);
-    annb_put_text(&attributes, "annb_record", json);
     if (annb_record_file_is_portable(&record->fields)) {
         put_portable_attributes(&attributes, &record->fields);
     }
     const hid_t types[] = {H5T_NATIVE_INT32, H5T_NATIVE_FLOAT, H5T_NATIVE_UINT64};
-    bool filled = annb_hdf5_put_attributes(file, &attributes);
+    bool filled = annb_hdf5_put_attributes(file, &attributes) &&
+                  annb_image_put_text(file, "annb_hash", annb_hash_bytes(json, strlen(json)).hex) &&
+                  annb_image_put_text(file, "annb_record", json);
     for (size_t i = 0; filled && i < record->array_count; i++) {
         const annb_record_array *array = &record->arrays[i];
-        filled = annb_hdf5_put_array(file, array->name, types[array->type], array->rows,
-                                     array->columns, array->data);
+        filled = annb_image_put_array(file, array->name, types[array->type], array->rows,
+                                      array->columns, array->data);
     }
     return filled;
 }
 
-/* Made in memory, since HDF5 cannot close a file cleanly once the disk is full. */
-static void *make_image(const annb_record *record, ssize_t *bytes, GError **error) {
+static void *make_image(const annb_record *record, size_t *bytes, GError **error) {
     ANNB_HOLD(&hdf5_lock);
-    annb_auto_hid access = annb_hdf5_access();
-    H5Pset_fapl_core(access, 1 << 20, false);
-    /* The driver first tries to open a real file of this name, which cannot exist. */
-    annb_auto_hid file = H5Fcreate("/dev/null/record", H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    g_autofree void *image = NULL;
-    if (file < 0 || !fill(file, record) || H5Fflush(file, H5F_SCOPE_LOCAL) < 0 ||
-        (*bytes = H5Fget_file_image(file, NULL, 0)) < 0 || !(image = g_try_malloc(*bytes)) ||
-        H5Fget_file_image(file, image, *bytes) < 0) {
-        g_autofree char *cause = annb_hdf5_cause();
-        (void)annb_fail(error, "cannot lay out a record in memory: %s", cause);
-        return NULL;
-    }
-    return g_steal_pointer(&image);
+    return annb_image_make(fill, record, bytes, error);
 }
 
 bool annb_record_file_write(const annb_record *record, const char *path, GError **error) {
-    ssize_t bytes = 0;
+    size_t bytes = 0;
     g_autofree void *image = make_image(record, &bytes, error);
-    return image && annb_draft_save(path, image, (size_t)bytes, error);
+    return image && annb_draft_save(path, image, bytes, error);
+}
+
+/* HDF5's own checksums do not reach an attribute of over 64 KiB. */
+static bool check_hash(hid_t file, const char *json, GError **error) {
+    annb_auto_value hash = annb_hdf5_attribute(file, "annb_hash");
+    return hash.type == ANN_NULL ||
+           annb_value_is_text(&hash, annb_hash_bytes(json, strlen(json)).hex) ||
+           annb_refuse(error, "the record has changed since it was written");
 }
 
 static bool read_json(const char *path, ann_value *json, GError **error) {
@@ -91,12 +89,14 @@ static bool read_json(const char *path, ann_value *json, GError **error) {
         return annb_refuse(error, "%s", cause);
     }
     annb_auto_value format = annb_hdf5_attribute(file, "annb_format");
+    if (!annb_record_check_format(&format, error)) {
+        return false;
+    }
     *json = annb_hdf5_attribute(file, "annb_record");
     if (format.type != ANN_INTEGER || json->type != ANN_TEXT) {
-        return annb_refuse(error, "not a record of annb");
+        return annb_refuse(error, "damaged, or no record of annb");
     }
-    return format.as.integer <= ANNB_RECORD_FORMAT ||
-           annb_refuse(error, "its format, %d, needs a later annb", (int)format.as.integer);
+    return check_hash(file, json->as.text, error);
 }
 
 static bool check_fields(const ann_value *fields, GError **error) {

@@ -9,6 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/console.h"
+
 static _Noreturn void rehearse(const annb_rehearsal *self, size_t position, size_t count,
                                int output) {
     /* CPU time, so that a slow disk or a busy machine condemns no file. */
@@ -31,7 +34,8 @@ static _Noreturn void rehearse(const annb_rehearsal *self, size_t position, size
 }
 
 /* Follows one child to its end, and gives the next position. */
-static size_t follow(const annb_rehearsal *self, size_t position, size_t count, const int ends[2]) {
+static size_t follow(const annb_rehearsal *self, size_t position, size_t count, const int ends[2],
+                     uint64_t start) {
     pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
@@ -40,6 +44,7 @@ static size_t follow(const annb_rehearsal *self, size_t position, size_t count, 
     close(ends[1]);
     for (char byte; TEMP_FAILURE_RETRY(read(ends[0], &byte, 1)) == 1; position++) {
         self->read(position, self->context);
+        annb_console_progress("Reading records", position + 1, count, start);
     }
     close(ends[0]);
     if (child > 0) {
@@ -53,12 +58,14 @@ static size_t follow(const annb_rehearsal *self, size_t position, size_t count, 
 
 /* Without a pipe or a process to spare, files are read untried. */
 void annb_rehearsal_run(const annb_rehearsal *rehearsal, size_t count) {
+    uint64_t start = annb_clock_now();
     for (size_t position = 0; position < count;) {
         int ends[2];
         if (pipe2(ends, O_CLOEXEC) == 0) {
-            position = follow(rehearsal, position, count, ends);
+            position = follow(rehearsal, position, count, ends, start);
         } else {
             rehearsal->read(position++, rehearsal->context);
         }
     }
+    annb_console_clear_status();
 }

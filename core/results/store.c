@@ -1,11 +1,15 @@
 /* Names record files, and finds them again by identity. */
 #include "results/store.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/console.h"
+#include "base/draft.h"
 #include "base/hash.h"
 #include "base/lock.h"
+#include "results/manifest.h"
 #include "results/record_file.h"
 
 enum { LONGEST_NAME = 80, CURVE_DIGITS = 8 };
@@ -14,9 +18,11 @@ struct annb_store {
     char *folder;
     bool is_shared;
     pthread_mutex_t lock;
-    GHashTable *listed; /* Folders of series */
-    GHashTable *paths;  /* By `key_of`, the files' paths */
-    GHashTable *shown;  /* A series' folder, to the curve whose files end in .hdf5 there */
+    GHashTable *listed;    /* Folders of series */
+    GHashTable *paths;     /* By `key_of`, the files' paths */
+    GHashTable *shown;     /* A series' folder, to the curve whose files end in .hdf5 there */
+    GHashTable *portable;  /* Identities whose files we have had end in .hdf5 */
+    GHashTable *manifests; /* The ids of those that could be read */
     GRegex *file_name;
 };
 
@@ -31,6 +37,8 @@ annb_store *annb_store_new(const char *folder) {
     store->listed = new_text_table();
     store->paths = new_text_table();
     store->shown = new_text_table();
+    store->portable = new_text_table();
+    store->manifests = new_text_table();
     store->file_name = g_regex_new("^[^.].*\\.(?<curve>[0-9a-f]{8})\\.(?<identity>[0-9a-f]{32})(?<"
                                    "status>\\.[a-z_]+)?\\.(hdf5|h5)$",
                                    G_REGEX_RAW, 0, NULL);
@@ -47,15 +55,6 @@ void annb_store_forget(annb_store *store) {
     ANNB_HOLD(&store->lock);
     g_hash_table_remove_all(store->listed);
     g_hash_table_remove_all(store->paths);
-}
-
-void annb_store_free(annb_store *store) {
-    g_free(store->folder);
-    g_hash_table_unref(store->listed);
-    g_hash_table_unref(store->paths);
-    g_hash_table_unref(store->shown);
-    g_regex_unref(store->file_name);
-    g_free(store);
 }
 
 /* An identity has at most one success, and one later outcome of another kind. */
@@ -93,7 +92,7 @@ static char *with_ending(const char *path, const char *ending) {
     return g_strdup(strcmp(path, renamed) == 0 || rename(path, renamed) == 0 ? renamed : path);
 }
 
-/* Notes a folder's records. With a curve, it renames the .hdf5 files of every other one. */
+/* Notes a folder's records. With a curve, only that one's files end in .hdf5 afterwards. */
 static void scan(annb_store *store, const char *folder, const char *curve) {
     g_hash_table_insert(store->listed, g_strdup(folder), NULL);
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
@@ -106,15 +105,22 @@ static void scan(annb_store *store, const char *folder, const char *curve) {
         g_autofree char *its_curve = g_match_info_fetch_named(match, "curve");
         g_autofree char *identity = g_match_info_fetch_named(match, "identity");
         g_autofree char *status = g_match_info_fetch_named(match, "status");
+        bool succeeded = !status || !*status;
         bool hidden = curve && !g_str_has_prefix(curve, its_curve);
-        g_hash_table_insert(store->paths, key_of(identity, !status || !*status),
-                            hidden ? with_ending(path, ".h5") : g_steal_pointer(&path));
+        bool shown = curve && succeeded && g_hash_table_contains(store->portable, identity);
+        g_hash_table_insert(store->paths, key_of(identity, succeeded),
+                            hidden || shown ? with_ending(path, hidden ? ".h5" : ".hdf5")
+                                            : g_steal_pointer(&path));
     }
 }
 
 static void scan_once(annb_store *store, const char *folder) {
-    if (!g_hash_table_contains(store->listed, folder)) {
-        scan(store, folder, NULL);
+    if (g_hash_table_contains(store->listed, folder)) {
+        return;
+    }
+    scan(store, folder, NULL);
+    if (!store->is_shared) {
+        annb_draft_sweep(folder);
     }
 }
 
@@ -132,10 +138,27 @@ static void show(annb_store *store, const char *folder, ann_value *fields, const
         store->paths,
         key_of(ann_text(fields, "identity"), annb_record_has_status(fields, ANNB_STATUS_OK)),
         shown);
+    if (portable) {
+        g_hash_table_insert(store->portable, g_strdup(ann_text(fields, "identity")), NULL);
+    }
     if (portable && g_strcmp0(g_hash_table_lookup(store->shown, folder), curve) != 0) {
         g_hash_table_insert(store->shown, g_strdup(folder), g_strdup(curve));
         scan(store, folder, curve);
     }
+}
+
+/* Reports leave out a record that has none. */
+static bool has_manifest(annb_store *store, const ann_value *fields, GError **error) {
+    const char *id = ann_text(fields, "manifest");
+    if (id && g_hash_table_contains(store->manifests, id)) {
+        return true;
+    }
+    annb_auto_value manifest = annb_value_null();
+    if (!annb_manifest_read(store->folder, id, &manifest, NULL)) {
+        return annb_refuse(error, "%s: its manifest is missing or damaged",
+                           ann_text(fields, "file"));
+    }
+    return g_hash_table_insert(store->manifests, g_strdup(id), NULL);
 }
 
 bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
@@ -147,12 +170,15 @@ bool annb_store_find(annb_store *store, const ann_value *header, const char *ide
     const char *path = g_hash_table_lookup(store->paths, other_outcome);
     path = path ? path : g_hash_table_lookup(store->paths, identity);
     g_autoptr(GError) damage = NULL;
-    if (!path || !annb_record_file_read(path, fields, &damage)) {
+    annb_auto_value found = annb_value_null();
+    if (!path || !annb_record_file_read(path, &found, &damage) ||
+        !has_manifest(store, &found, &damage)) {
         if (damage) {
             annb_console_say("%s; the point will be measured again", damage->message);
         }
         return false;
     }
+    *fields = annb_value_take(&found);
     /* Unlike nodes give one plan several curves. The first that is found keeps its place. */
     const char *shown = g_hash_table_lookup(store->shown, folder);
     if (!shown || strcmp(shown, ann_text(fields, "curve")) == 0) {
@@ -193,4 +219,26 @@ bool annb_store_save(annb_store *store, annb_record *record, GError **error) {
     }
     show(store, folder, fields, path);
     return true;
+}
+
+/* Another host may have shown its own curve meanwhile. The last to end has its way. */
+static void show_again(void *folder, void *curve, void *store) {
+    int turn = open(folder, O_RDONLY | O_CLOEXEC);
+    if (turn >= 0) {
+        flock(turn, LOCK_EX);
+        scan(store, folder, curve);
+        close(turn);
+    }
+}
+
+void annb_store_free(annb_store *store) {
+    g_hash_table_foreach(store->shown, show_again, store);
+    g_free(store->folder);
+    g_hash_table_unref(store->listed);
+    g_hash_table_unref(store->paths);
+    g_hash_table_unref(store->shown);
+    g_hash_table_unref(store->portable);
+    g_hash_table_unref(store->manifests);
+    g_regex_unref(store->file_name);
+    g_free(store);
 }

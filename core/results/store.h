@@ -18,7 +18,7 @@ void annb_store_forget(annb_store *store);
 void annb_store_free(annb_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_store, annb_store_free)
 
-/* Reads the last outcome of this identity, unless there is none or it is damaged. */
+/* Reads the last outcome of this identity, unless it or its manifest is missing or damaged. */
 bool annb_store_find(annb_store *store, const ann_value *header, const char *identity,
                      ann_value *fields);
 

@@ -10,11 +10,12 @@ static char *series_key(const ann_value *fields) {
     return g_strconcat(conditions, series, NULL);
 }
 
-/* A filtered run has another curve than a plain one, and must not take the plain one's searches
- * with it. */
+/* A filtered run has another curve than a plain one, or one under other filters, and must not
+ * take their records with it. */
 static char *workload_key(const ann_value *fields) {
     g_autofree char *series = series_key(fields);
-    return g_strconcat(series, ann_text(fields, "workload"), NULL);
+    g_autofree char *workload = ANNB_KEY(fields, "workload", "filter_column", "selectivity");
+    return g_strconcat(series, workload, NULL);
 }
 
 static char *point_key(const ann_value *fields) {

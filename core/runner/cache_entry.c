@@ -1,22 +1,15 @@
-/* Hashes and publishes entries, and clears away drafts. */
+/* Hashes and publishes entries. */
 #include "runner/cache_entry.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/draft.h"
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/tree.h"
-
-#define DRAFT_PREFIX ".annb-draft-"
-
-/* A draft that is younger may be about to get its lock. */
-enum { ABANDONED_AFTER_SECONDS = 60 };
 
 char *annb_cache_entry_files(const char *entry) {
     return g_build_filename(entry, "index", NULL);
@@ -116,46 +109,20 @@ bool annb_cache_entry_is_same(const char *entry, const ann_value *note) {
            strcmp(annb_hash_value(&now).hex, annb_hash_value(note).hex) == 0;
 }
 
-static void remove_if_abandoned(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (descriptor < 0) {
-        return;
-    }
-    struct stat status;
-    if (fstat(descriptor, &status) == 0 && time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS &&
-        flock(descriptor, LOCK_EX | LOCK_NB) == 0) {
-        annb_tree_remove(path);
-    }
-    close(descriptor);
-}
-
-static void remove_abandoned(const char *cache) {
-    g_autoptr(GDir) folder = g_dir_open(cache, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        if (g_str_has_prefix(name, DRAFT_PREFIX)) {
-            g_autofree char *path = g_build_filename(cache, name, NULL);
-            remove_if_abandoned(path);
-        }
-    }
-}
-
 annb_cache_draft *annb_cache_draft_open(const char *entry, GError **error) {
     g_autofree char *cache = g_path_get_dirname(entry);
-    remove_abandoned(cache);
-    g_autofree char *path = g_build_filename(cache, DRAFT_PREFIX "XXXXXX", NULL);
-    if (!g_mkdtemp_full(path, 0777)) {
+    annb_scratch scratch;
+    if (!annb_scratch_make(&scratch, cache)) {
         (void)fail_at(cache, error);
         return NULL;
     }
     g_autoptr(annb_cache_draft) draft = g_new(annb_cache_draft, 1);
-    *draft = (annb_cache_draft){g_strdup(path), open(path, O_RDONLY | O_CLOEXEC)};
-    g_autofree char *files = annb_cache_entry_files(path);
-    if (draft->lock < 0 || mkdir(files, 0777) != 0) {
+    *draft = (annb_cache_draft){g_build_filename(scratch.path, "entry", NULL), scratch};
+    g_autofree char *files = annb_cache_entry_files(draft->path);
+    if (g_mkdir_with_parents(files, 0777) != 0) {
         (void)fail_at(files, error);
         return NULL;
     }
-    /* Where the file system has no locks, no draft is ever taken for abandoned. */
-    flock(draft->lock, LOCK_EX);
     return g_steal_pointer(&draft);
 }
 
@@ -169,10 +136,7 @@ bool annb_cache_draft_publish(const annb_cache_draft *draft, const char *entry, 
 }
 
 void annb_cache_draft_free(annb_cache_draft *draft) {
-    annb_tree_remove(draft->path);
-    if (draft->lock >= 0) {
-        close(draft->lock);
-    }
+    annb_scratch_remove(&draft->scratch);
     g_free(draft->path);
     g_free(draft);
 }

@@ -3,11 +3,12 @@
  *   KEY/entry.json   the build's identity and cost, and the hashes
  *   KEY/index/       what the plugin saved
  *
- * An entry is filled under a hidden name and then renamed, so hosts may share the cache. */
+ * An entry is filled in a scratch folder and then renamed, so hosts may share the cache. */
 #ifndef ANNB_RUNNER_CACHE_ENTRY_H
 #define ANNB_RUNNER_CACHE_ENTRY_H
 
 #include "base/error.h"
+#include "base/scratch.h"
 #include "base/value.h"
 
 /* The folder of the plugin's files within an entry, or within a draft of one. */
@@ -20,10 +21,9 @@ bool annb_cache_entry_is_same(const char *entry, const ann_value *note);
 
 typedef struct {
     char *path;
-    int lock; /* Tells a draft in use from one that a killed host left */
+    annb_scratch scratch; /* In which it lies */
 } annb_cache_draft;
 
-/* Also removes the abandoned drafts beside it. */
 annb_cache_draft *annb_cache_draft_open(const char *entry, GError **error);
 /* Adds the hashes to the note. If another host was first, that one's entry stays. */
 bool annb_cache_draft_publish(const annb_cache_draft *draft, const char *entry, ann_value *note,

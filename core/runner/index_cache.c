@@ -34,6 +34,7 @@ static char *locate(const annb_session *session, const ann_value *identity, GErr
                           g_strerror(errno));
         return NULL;
     }
+    annb_scratch_sweep(cache);
     return g_build_filename(cache, annb_hash_value(identity).hex, NULL);
 }
 

@@ -94,6 +94,14 @@ static bool build(worker *self, GError **error) {
     return recorded;
 }
 
+/* After any other failure it may be in any state, and a new one is built. */
+static bool leaves_index_sound(const annb_session *session, const GError *problem) {
+    bool was_refused = g_error_matches(problem, annb_status_domain(), ANNB_STATUS_UNSUPPORTED) ||
+                       (g_error_matches(problem, annb_status_domain(), ANNB_STATUS_FAILED) &&
+                        session->has_refused);
+    return was_refused && !session->renewal.order.data;
+}
+
 static bool measure(worker *self, const annb_point *point, annb_record *record, GError **error) {
     annb_session *session = &self->session;
     annb_record_absorb(record, &session->cost.fields);
@@ -102,6 +110,7 @@ static bool measure(worker *self, const annb_point *point, annb_record *record, 
     annb_progress_begin(&self->step, ANNB_STEP_POINT,
                         g_strjoin(" ", ann_text(&record->fields, "series"), label, NULL));
     annb_remote_restart_timer(session->remote);
+    session->has_refused = false;
     GError *problem = NULL;
     if (point->workload->measure(session, &point->fields, record, &problem)) {
         annb_watch_measure(&session->remote->watch);
@@ -114,8 +123,7 @@ static bool measure(worker *self, const annb_point *point, annb_record *record, 
     annb_put_copy(&unmeasured, "query_args", ann_find(&record->fields, "query_args"));
     annb_record_clear(record);
     record->fields = annb_value_take(&unmeasured);
-    bool index_is_sound = g_error_matches(problem, annb_status_domain(), ANNB_STATUS_UNSUPPORTED) &&
-                          !session->renewal.order.data;
+    bool index_is_sound = leaves_index_sound(session, problem);
     bool recorded = record_problem(self, problem, record, error);
     if (!index_is_sound) {
         annb_session_close(session);

@@ -8,8 +8,6 @@
 #include "runner/engine.h"
 #include "system/machine.h"
 
-static const double TARGET_RECALL = 0.95;
-
 static void put_dataset(ann_value *header, const annb_bench *bench, const annb_build *build) {
     const annb_dataset *dataset = bench->dataset;
     annb_put_text(header, "dataset", dataset->name);
@@ -59,6 +57,10 @@ ann_value annb_plan_header(const annb_bench *bench, const annb_build *build) {
                      annb_cores_of_index(settings->batch ? &budget.wide : &budget.narrow));
     annb_put_integer(&header, "memory_limit", (int64_t)budget.memory_limit);
     annb_engine_put_header(&header, build->algorithm, &budget);
+    const annb_slurm_settings *slurm = &settings->slurm;
+    if (slurm->is_used && !annb_value_is_text(ann_find(&slurm->class, "exclusive"), "yes")) {
+        annb_put_boolean(&header, "shared_node", true);
+    }
     annb_put_text(&header, "machine", annb_hash_value(&annb_machine_get()->hardware).hex);
     if (annb_settings_submits(settings)) {
         put_class(&header, settings);
@@ -96,12 +98,15 @@ static void follow(planner *self, const annb_build *build) {
 }
 
 static annb_hash identify(const planner *self, const annb_build *build, const ann_value *point) {
-    /* An operating point depends on the settings among which it was sought. */
+    /* An operating point depends on the settings among which, and the dial along which, it was
+     * sought. */
     bool sought = ann_find(point, "target_recall") != NULL;
     g_autofree char *own = annb_json_write(point, ANNB_JSON_CANONICAL);
     g_autofree char *among =
         sought ? annb_json_write(&build->query_settings, ANNB_JSON_CANONICAL) : NULL;
-    g_autofree char *text = g_strconcat(self->stem, own, among, NULL);
+    const ann_value *effort = ann_find(&build->algorithm->plugin->definition, "effort");
+    g_autofree char *dial = sought && effort ? annb_json_write(effort, ANNB_JSON_CANONICAL) : NULL;
+    g_autofree char *text = g_strconcat(self->stem, own, among, dial, NULL);
     return annb_hash_bytes(text, strlen(text));
 }
 
@@ -125,7 +130,7 @@ static void add_point(const planner *self, annb_job *job, const annb_workload *w
     annb_put_text(&point.fields, "workload", workload->name);
     annb_put_copy(&point.fields, "query_args", setting);
     if (!setting) {
-        annb_put_real(&point.fields, "target_recall", TARGET_RECALL);
+        annb_put_real(&point.fields, "target_recall", self->bench->settings->target_recall);
     }
     point.identity = identify(self, job->build, &point.fields);
     const char *needed = workload->needs(variant);

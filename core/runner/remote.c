@@ -11,25 +11,39 @@
 
 #include "base/clock.h"
 #include "base/console.h"
+#include "base/tree.h"
 #include "protocol/commands.h"
+#include "runner/strays.h"
 #include "system/interrupt.h"
 #include "system/machine.h"
 #include "system/usage.h"
 
 enum { TAIL_BYTES = 2000, BUSY_TICK_MS = 20, QUIET_TICK_MS = 100 };
 
+/* Between two lines of progress while queries are timed. */
+static const double QUIET_SECONDS = 2;
+
 /* A runtime may have to unpack its image first. That is no part of a build. */
 static const double CONTAINER_START_SECONDS = 600;
 
-static bool spawn(annb_remote *remote, const char *const *arguments, int channel, int lifeline,
-                  int output, GError **error) {
-    const int sources[] = {channel, lifeline};
+typedef struct {
+    const char *const *words;
+    int channel, lifeline, output;
+    GError **error;
+} launch;
+
+static pid_t spawn(void *context) {
+    const launch *self = context;
+    const int sources[] = {self->channel, self->lifeline};
     const int targets[] = {ANNB_CHANNEL_DESCRIPTOR, ANNB_LIFELINE_DESCRIPTOR};
     g_autoptr(GError) problem = NULL;
-    return g_spawn_async_with_pipes_and_fds(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
-                                            NULL, -1, output, output, sources, targets, 2,
-                                            &remote->child, NULL, NULL, NULL, &problem) ||
-           annb_fail(error, "cannot start a worker: %s", problem->message);
+    pid_t keeper = 0;
+    if (!g_spawn_async_with_pipes_and_fds(NULL, self->words, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
+                                          NULL, -1, self->output, self->output, sources, targets, 2,
+                                          &keeper, NULL, NULL, NULL, &problem)) {
+        return annb_fail(self->error, "cannot start a worker: %s", problem->message);
+    }
+    return keeper;
 }
 
 static annb_remote *start(const char *const *words, uint64_t memory_limit, double timeout,
@@ -48,11 +62,12 @@ static annb_remote *start(const char *const *words, uint64_t memory_limit, doubl
                             .tail = g_string_new(NULL),
                             .timeout = timeout,
                             .timer_start = annb_clock_now()};
-    bool started = connected && spawn(remote, words, channel[1], lifeline[0], output[1], error);
+    launch ends = {words, channel[1], lifeline[0], output[1], error};
+    remote->child = connected ? annb_strays_start_keeper(spawn, &ends) : 0;
     close(channel[1]);
     close(lifeline[0]);
     close(output[1]);
-    if (!started) {
+    if (!remote->child) {
         return NULL;
     }
     /* Half a message must not hold the supervisor for ever. */
@@ -72,9 +87,17 @@ annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **e
     return remote;
 }
 
+/* They may come after the worker's end, when no reply can carry them. */
+static void say_warnings(const char *output) {
+    for (const char *line = output; (line = strstr(line, ANN_WARNING_MARK));) {
+        line += strlen(ANN_WARNING_MARK);
+        annb_console_say("%.*s", (int)strcspn(line, "\n"), line);
+    }
+}
+
 static void read_output(annb_remote *remote) {
     char chunk[1 << 16];
-    ssize_t count = read(remote->output, chunk, sizeof chunk);
+    ssize_t count = read(remote->output, chunk, sizeof chunk - 1);
     if (count == 0) {
         close(remote->output);
         remote->output = -1;
@@ -88,6 +111,9 @@ static void read_output(annb_remote *remote) {
     }
     if (remote->echo) {
         annb_console_say("%.*s", (int)count - (chunk[count - 1] == '\n'), chunk);
+    } else {
+        chunk[count] = '\0';
+        say_warnings(chunk);
     }
 }
 
@@ -98,8 +124,11 @@ static int end(annb_remote *remote) {
         remote->has_ended = true;
         close(remote->lifeline);
         if (remote->child > 0) {
-            waitpid(remote->child, &status, 0);
+            status = annb_strays_await_keeper(remote->child);
             read_output(remote);
+        }
+        if (WIFSIGNALED(status) && remote->shared_folder) {
+            annb_tree_remove(remote->shared_folder);
         }
         remote->watch.server = NULL;
         g_clear_pointer(&remote->server, annb_remote_free);
@@ -112,6 +141,7 @@ void annb_remote_free(annb_remote *remote) {
     close(remote->channel);
     close(remote->output);
     g_string_free(remote->tail, TRUE);
+    g_free(remote->shared_folder);
     g_free(remote);
 }
 
@@ -166,16 +196,20 @@ static bool await_reply(annb_remote *remote, const char *command, ann_value *rep
                           strcmp(command, "write") == 0;
     int tick = timing_queries ? QUIET_TICK_MS : BUSY_TICK_MS;
     double share = 0;
+    uint64_t last_shown = annb_clock_now();
     for (uint64_t last_tick = annb_clock_now(); check_limits(remote, command, error);) {
         struct pollfd watched[] = {{remote->channel, POLLIN, 0},
                                    {remote->output, POLLIN, 0},
+                                   {remote->lifeline, 0, 0},
                                    {annb_interrupt_descriptor(), POLLIN, 0}};
         poll(watched, ANN_COUNT(watched), tick);
         if (watched[1].revents) {
             read_output(remote);
         }
         annb_auto_message message = {0};
-        if (watched[0].revents && !annb_message_receive(remote->channel, &message)) {
+        /* If the keeper was killed, a plugin's child may still hold the channel open. */
+        if (watched[0].revents ? !annb_message_receive(remote->channel, &message)
+                               : watched[2].revents) {
             return report_death(remote, command, error);
         }
         if (ann_find(&message.body, "status")) {
@@ -186,7 +220,9 @@ static bool await_reply(annb_remote *remote, const char *command, ann_value *rep
         if (1000 * annb_clock_since(last_tick) >= tick) {
             last_tick = annb_clock_now();
             annb_watch_glance(&remote->watch, timing_queries);
-            if (remote->on_progress && !timing_queries) {
+            if (remote->on_progress &&
+                (!timing_queries || annb_clock_since(last_shown) >= QUIET_SECONDS)) {
+                last_shown = last_tick;
                 remote->on_progress(remote->progress_context, share);
             }
         }
@@ -198,9 +234,13 @@ static bool await_reply(annb_remote *remote, const char *command, ann_value *rep
 annb_remote *annb_remote_start_within(const char *const *words, const char *place,
                                       uint64_t memory_limit, double timeout, GError **error) {
     g_autoptr(annb_remote) remote = start(words, memory_limit, CONTAINER_START_SECONDS, error);
+    if (!remote) {
+        return NULL;
+    }
+    remote->shared_folder = g_strdup(words[2]);
     annb_auto_value greeting = annb_value_null();
-    if (!remote || !await_reply(remote, "start", &greeting, NULL)) {
-        (void)(remote && annb_interrupt_check(error) &&
+    if (!await_reply(remote, "start", &greeting, NULL)) {
+        (void)(annb_interrupt_check(error) &&
                annb_point_fail(error, ANNB_STATUS_FAILED, "no worker started in %s:\n%s", place,
                                g_strchomp(remote->tail->str)));
         return NULL;

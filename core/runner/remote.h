@@ -13,6 +13,7 @@ typedef struct annb_remote {
     annb_watch watch;
     pid_t child;                /* The keeper, or the one that waits outside its container */
     struct annb_remote *server; /* The worker in the server's own container, or NULL */
+    char *shared_folder;        /* With its container, or NULL */
     int channel, lifeline, output;
     GString *tail; /* Of what the plugin printed */
     bool has_ended;
@@ -20,7 +21,7 @@ typedef struct annb_remote {
 
     double timeout; /* In seconds, from the last annb_remote_restart_timer */
     uint64_t timer_start;
-    /* Called now and then, but not while queries are timed. The share is 0 if unknown. */
+    /* Called now and then, and seldom while queries are timed. The share is 0 if unknown. */
     void (*on_progress)(void *context, double share);
     void *progress_context;
 } annb_remote;

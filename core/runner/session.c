@@ -55,6 +55,7 @@ void annb_session_close(annb_session *session) {
     session->renewal.done = 0;
     annb_value_clear(&session->memo);
     annb_value_clear(&session->server);
+    annb_value_clear(&session->setting);
 }
 
 const annb_cores *annb_session_pass_cores(const annb_session *session) {
@@ -91,6 +92,14 @@ static bool present_ids(const annb_session *session, annb_buffer *ids, GError **
     return true;
 }
 
+/* They get names of their own, since they say nothing against the queries' figures. */
+static void put_build_flags(annb_record *cost, const annb_record *found) {
+    ANNB_EACH(finding, ann_find(&found->fields, "evidence")) {
+        g_autofree char *flag = g_strconcat("build_", finding->key, NULL);
+        annb_record_flag(cost, flag, "%s", finding->as.text);
+    }
+}
+
 static bool time_build(annb_session *session, annb_message *command, GError **error) {
     annb_auto_value reply = annb_value_null();
     annb_remote_restart_timer(session->remote);
@@ -99,7 +108,9 @@ static bool time_build(annb_session *session, annb_message *command, GError **er
         return false;
     }
     double seconds = ann_real(&reply, "seconds");
-    double helper_seconds = annb_validity_since(session, &mark, "build", &session->cost);
+    annb_auto_record found = annb_record_new();
+    double helper_seconds = annb_validity_since(session, &mark, "build", &found);
+    put_build_flags(&session->cost, &found);
     double cpu_seconds =
         annb_session_cpu_seconds(session, ann_real(&reply, "cpu_seconds"), helper_seconds);
     annb_record_put_figure(&session->cost, "build_s", seconds);
@@ -175,15 +186,29 @@ bool annb_session_size(annb_session *session, annb_record *record, GError **erro
     return annb_remote_check_memory(session->remote, error);
 }
 
-bool annb_session_configure(annb_session *session, const ann_value *setting, annb_record *record,
-                            GError **error) {
+static bool send_setting(annb_session *session, const ann_value *setting, ann_value *reply,
+                         GError **error) {
     annb_auto_message command = annb_message_command("configure");
     annb_put_copy(&command.body, "arguments", setting);
+    return annb_remote_call(session->remote, &command, &session->budget.narrow, reply, error);
+}
+
+/* One that no longer takes what it took before, as when its server has died, is broken. */
+static bool is_as_before(annb_session *session) {
+    return !session->remote->has_ended && (session->setting.type == ANN_NULL ||
+                                           send_setting(session, &session->setting, NULL, NULL));
+}
+
+bool annb_session_configure(annb_session *session, const ann_value *setting, annb_record *record,
+                            GError **error) {
     annb_put_copy(&record->fields, "query_args", setting);
     annb_auto_value reply = annb_value_null();
-    if (!annb_remote_call(session->remote, &command, &session->budget.narrow, &reply, error)) {
-        return false;
+    bool taken = send_setting(session, setting, &reply, error);
+    session->has_refused = !taken && is_as_before(session);
+    if (taken) {
+        annb_value_clear(&session->setting);
+        session->setting = annb_value_copy(ann_find(&record->fields, "query_args"));
+        annb_put_copy(&record->fields, "label", ann_find(&reply, "label"));
     }
-    annb_put_copy(&record->fields, "label", ann_find(&reply, "label"));
-    return true;
+    return taken;
 }

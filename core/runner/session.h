@@ -20,6 +20,8 @@ typedef struct {
     annb_record cost;     /* The build's figures and flags */
     annb_renewal renewal; /* How far churn has come */
     ann_value memo;       /* A map for what workloads find out about this index */
+    ann_value setting;    /* The query arguments that it last took */
+    bool has_refused;     /* Whether it turned down the last ones, and is as it was before */
 } annb_session;
 
 /* Starts a worker and builds the index, or loads it from the index cache. If there is one, it is

@@ -88,11 +88,20 @@ static ann_value describe_topology(hwloc_topology_t topology) {
     return counts;
 }
 
+/* The least of the machine's, and of the limits of our cgroup and of those above it. */
 static uint64_t usable_memory(void) {
-    uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    annb_auto_value limit = find_in_file("/sys/fs/cgroup/memory.max", "^(\\d+)$");
-    return limit.type == ANN_TEXT ? MIN(physical, g_ascii_strtoull(limit.as.text, NULL, 10))
-                                  : physical;
+    uint64_t least = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    annb_auto_value own = find_in_file("/proc/self/cgroup", "^0::(/.*)$");
+    g_autofree char *group = g_strconcat(own.type == ANN_TEXT ? own.as.text : "", "/", NULL);
+    for (char *last; (last = strrchr(group, '/'));) {
+        *last = '\0';
+        g_autofree char *path = g_strconcat("/sys/fs/cgroup", group, "/memory.max", NULL);
+        annb_auto_value limit = find_in_file(path, "^(\\d+)$");
+        if (limit.type == ANN_TEXT) {
+            least = MIN(least, g_ascii_strtoull(limit.as.text, NULL, 10));
+        }
+    }
+    return least;
 }
 
 static void describe_system(annb_machine *machine) {

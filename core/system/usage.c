@@ -23,6 +23,24 @@ static uint64_t field_bytes(const char *line, const char *field) {
     return matches ? 1024 * strtoull(line + length + 1, NULL, 10) : 0;
 }
 
+/* Whether the caller maps this file too. A plugin may leave its own files out of core dumps. */
+static bool is_lent(const char *first_line) {
+    int start = 0;
+    int end = 0;
+    char device_and_inode[64];
+    sscanf(first_line, "%*s %*s %*s%n %*s %*s%n", &start, &end);
+    snprintf(device_and_inode, sizeof device_and_inode, "%.*s ", end - start, first_line + start);
+    bool found = strstr(first_line, "/memfd:" ANNB_BUFFER_NAME);
+    FILE *own = found || !strchr(first_line, '/') ? NULL : fopen("/proc/self/maps", "re");
+    for (char line[LINE_BYTES]; own && !found && fgets(line, sizeof line, own);) {
+        found = strstr(line, device_and_inode);
+    }
+    if (own) {
+        fclose(own);
+    }
+    return found;
+}
+
 uint64_t annb_usage_proportional(pid_t process) {
     FILE *mappings = annb_process_open(process, "smaps");
     if (!mappings) {
@@ -31,17 +49,22 @@ uint64_t annb_usage_proportional(pid_t process) {
     uint64_t total = 0;
     uint64_t mapping = 0;
     uint64_t written = 0;
+    char first_line[LINE_BYTES] = "";
     for (char line[LINE_BYTES]; fgets(line, sizeof line, mappings);) {
+        if (!*first_line) {
+            memcpy(first_line, line, strlen(line) + 1);
+        }
         mapping += field_bytes(line, "Pss") + field_bytes(line, "SwapPss") +
                    field_bytes(line, "Private_Hugetlb");
         written += field_bytes(line, "Anonymous") + field_bytes(line, "SwapPss") +
                    field_bytes(line, "Private_Hugetlb");
         if (strncmp(line, "VmFlags:", 8) == 0) {
             /* Of a private view of exempt memory, the pages that were written are a copy. */
-            total += !strstr(line, " dd")  ? mapping
-                     : strstr(line, " ms") ? 0
+            total += !strstr(line, " dd") || !is_lent(first_line) ? mapping
+                     : strstr(line, " ms")                        ? 0
                                            : (written < mapping ? written : mapping);
             mapping = written = 0;
+            *first_line = '\0';
         }
     }
     fclose(mappings);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/scratch.h"
 #include "base/tree.h"
 #include "protocol/commands.h"
 #include "system/process.h"
@@ -146,14 +146,13 @@ static void split(const sigset_t *watched, const annb_keeping *keeping) {
 
 const char *annb_keeper_start(void) {
     sigset_t watched = take_charge();
-    static char folder[PATH_MAX];
-    const char *temporary = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/annb-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(folder)) {
-        annb_keeper_give_up("make the scratch folder", folder);
+    static annb_scratch scratch;
+    if (!annb_scratch_make(&scratch, annb_scratch_usual_parent())) {
+        annb_keeper_give_up("make a scratch folder in", annb_scratch_usual_parent());
     }
-    split(&watched, &(annb_keeping){folder, GRACE_SECONDS, NULL});
-    return folder;
+    split(&watched, &(annb_keeping){scratch.path, GRACE_SECONDS, NULL});
+    close(scratch.lock);
+    return scratch.path;
 }
 
 void annb_keeper_start_with(const annb_keeping *keeping) {

@@ -1,5 +1,6 @@
 """A plugin that goes wrong costs one point, and nothing outlives the host."""
 
+import json
 import resource
 import signal
 
@@ -100,3 +101,23 @@ def test_a_full_disk_ends_the_run_and_leaves_no_file(host, dataset):
     done = host.run(*scripted(dataset, "-k", 150), status=2, preexec_fn=limit)
     assert "cannot write results/small" in done.stderr
     assert [path for path in (host.results / "small").rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    ("acts", "builds"),
+    [
+        (["reject", "search", "sleep"], 1),
+        (["fail", "search"], 2),
+        (["then_break", "reject", "search"], 2),
+    ],
+)
+def test_only_a_refusal_of_arguments_costs_no_build(host, dataset, acts, builds):
+    arguments = scripted(dataset, "--format", "json", query={"act": acts})
+    done = host.run(*arguments, status=1)
+    assert done.stderr.count("] built ") == builds
+    assert json.loads(done.stdout.splitlines()[-1])["recall"] == 1
+
+
+def test_memory_that_is_left_out_of_core_dumps_counts(host, dataset):
+    (record,) = host.scripted(dataset, build={"fit": "hold_undumped", "fit_amount": 40})
+    assert record["index_bytes"] >= 40 << 20

@@ -207,7 +207,7 @@ def test_two_hosts_share_a_cache(host, dataset):
 
 def interrupt_save(host, dataset, number):
     with host.start(*scripted(dataset, *CACHE, "--option", "save=hang", calls="save")) as process:
-        wait_for(lambda: list(host.folder.glob("indexes/.*/index/rows")))
+        wait_for(lambda: list(host.folder.glob("indexes/annb-scratch-*/entry/index/rows")))
         process.send_signal(number)
         process.communicate()
     wait_for(lambda: not host.processes())
@@ -222,13 +222,12 @@ def test_an_interrupted_save_leaves_nothing(host, dataset):
 def test_the_draft_of_a_killed_host_is_removed_but_none_in_use(host, dataset):
     interrupt_save(host, dataset, signal.SIGKILL)
     [draft] = entries(host)
-    os.utime(draft, (0, 0))
     lock = os.open(draft, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
     run(host, dataset)
     assert draft.exists()
     os.close(lock)
-    run(host, dataset, "--rows", 1000)
+    assert loads(host, dataset)
     assert not draft.exists()
 
 

@@ -1,0 +1,105 @@
+/* Names, locks and sweeps temporary folders. */
+#include "base/scratch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/tree.h"
+
+#define RANDOM_PART "XXXXXX"
+
+const char *annb_scratch_usual_parent(void) {
+    const char *given = getenv("TMPDIR");
+    return given && *given ? given : "/tmp";
+}
+
+/* The name has the machine's in it, since a folder's lock does not reach across NFS. */
+static void write_stem(char stem[NAME_MAX]) {
+    struct utsname machine;
+    uname(&machine);
+    snprintf(stem, NAME_MAX, "annb-scratch-%.*s-", (int)strcspn(machine.nodename, "/"),
+             machine.nodename);
+}
+
+static bool join(char path[PATH_MAX], const char *parent, const char *name, const char *ending) {
+    errno = ENAMETOOLONG;
+    return snprintf(path, PATH_MAX, "%s/%s%s", parent, name, ending) < PATH_MAX;
+}
+
+static int open_folder(const char *path) {
+    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Where the file system has no locks, nothing is ever taken for abandoned. */
+static void remove_if_abandoned(const char *path) {
+    int folder = open_folder(path);
+    if (folder < 0) {
+        return;
+    }
+    struct stat status;
+    if (fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
+        flock(folder, LOCK_EX | LOCK_NB) == 0) {
+        annb_tree_remove(path);
+    }
+    close(folder);
+}
+
+void annb_scratch_sweep(const char *parent) {
+    DIR *names = opendir(parent);
+    if (!names) {
+        return;
+    }
+    char stem[NAME_MAX];
+    write_stem(stem);
+    for (const struct dirent *entry; (entry = readdir(names));) {
+        char path[PATH_MAX];
+        if (strncmp(entry->d_name, stem, strlen(stem)) == 0 &&
+            strlen(entry->d_name) == strlen(stem) + strlen(RANDOM_PART) &&
+            join(path, parent, entry->d_name, "")) {
+            remove_if_abandoned(path);
+        }
+    }
+    closedir(names);
+}
+
+/* False with ENOENT if another's sweep took the new folder before it had its lock. */
+static bool hold(annb_scratch *scratch) {
+    scratch->lock = open_folder(scratch->path);
+    if (scratch->lock < 0) {
+        return false;
+    }
+    flock(scratch->lock, LOCK_EX);
+    if (access(scratch->path, F_OK) != 0) {
+        close(scratch->lock);
+        return false;
+    }
+    return true;
+}
+
+bool annb_scratch_make(annb_scratch *scratch, const char *parent) {
+    annb_scratch_sweep(parent);
+    char stem[NAME_MAX];
+    write_stem(stem);
+    while (join(scratch->path, parent, stem, RANDOM_PART) && mkdtemp(scratch->path)) {
+        if (hold(scratch)) {
+            return true;
+        }
+        if (errno != ENOENT) {
+            break;
+        }
+    }
+    return false;
+}
+
+void annb_scratch_remove(annb_scratch *scratch) {
+    annb_tree_remove(scratch->path);
+    close(scratch->lock);
+}
