@@ -225,6 +225,17 @@ def test_the_lost_points_of_a_purged_task_lie_on_its_nodes_curve(host, dataset, 
     assert all(lost[field] == kept[field] for field in ("machine", "curve", "plugin", "manifest"))
 
 
+def test_shared_and_exclusive_nodes_are_compared_apart(host, dataset):
+    mock_commands(host, **PATIENT_SLURM)
+    for options in [], ["--sbatch-option=--exclusive"]:
+        host.run(*scripted(dataset, "--launcher", "slurm", "--detach", *options))
+        run_task(host)
+    one, other = exported(host)
+    assert {one.get("shared_node"), other.get("shared_node")} == {True, None}
+    assert one["curve"] != other["curve"]
+    assert ", on a shared node" in host.run("export", "--format", "markdown").stdout
+
+
 def test_a_cluster_may_keep_its_nodes_private(host, dataset):
     private = {"scontrol": "echo 'PrivateData = jobs,nodes'", "sinfo": "exit 1"}
     mock_commands(host, **PATIENT_SLURM | private)
