@@ -15,6 +15,7 @@ typedef struct annb_typed {
     char *definitions, *docker_tag, *args, *query_args, *most_builds, *build_modes;
     char *runs, *timeout, *parallelism, *threads, *memory_limit;
     char *workloads, *clients, *selectivities, *filter_column, *churns, *rates, *p99, *duration;
+    char *recall;
     char *profiles, *results, *index_cache, *format;
     char *container, *image, *server_image;
     gboolean run_disabled, batch, force, local, network, verbose;
@@ -65,6 +66,7 @@ static const option options[] = {
     {"container-option", 0, TEXTS(container_options), "OPTION", "For the runtime; repeatable"},
     {"workload", 0, TEXT(workloads), "LIST",
      "search, concurrency, filtered, rate, churn or all (search)"},
+    {"recall", 0, TEXT(recall), "R", "At which the workloads other than search run (0.95)"},
     {"clients", 0, TEXT(clients), "LIST", "For concurrency (1,2,4,8,16,32)"},
     {"selectivity", 0, TEXT(selectivities), "LIST", "Shares of rows that pass (0.5,0.1,0.01)"},
     {"filter-column", 0, TEXT(filter_column), "NAME", "Filter on this column of the dataset"},
@@ -145,6 +147,7 @@ static bool read_dataset(const typed *words, annb_settings *settings, GError **e
     dataset->name = words->dataset ? words->dataset : "fashion-mnist-784-euclidean";
     dataset->folder = words->datasets;
     dataset->metric = words->metric;
+    dataset->column = words->filter_column;
     return annb_options_count("--rows", words->rows, 1, ANNB_MOST_ROWS, &dataset->rows, error) &&
            annb_options_count("--queries", words->queries, 1, ANNB_MOST_QUERIES, &dataset->queries,
                               error) &&
@@ -236,6 +239,16 @@ static bool check_used(const typed *words, const annb_settings *settings, GError
         !annb_settings_has_workload(settings, "rate")) {
         annb_console_say("--duration has no effect without --workload concurrency or rate");
     }
+    if (words->recall && words->query_args) {
+        return annb_refuse(error,
+                           "--recall and --query-args both choose the query setting; give one");
+    }
+    if (words->recall && settings->workloads.count == 1 &&
+        annb_settings_has_workload(settings, "search")) {
+        annb_console_say(
+            "--recall has no effect on the workload search, which sweeps all settings; "
+            "`annb-host tune` finds the one for a recall");
+    }
     if (words->p99 && words->rates) {
         annb_console_say("--p99 has no effect beside --rate");
     }
@@ -258,6 +271,7 @@ static bool read_workloads(const typed *words, annb_settings *settings, GError *
                               error) &&
            annb_options_reals("--churn", churns, 1, false, &settings->churns, error) &&
            annb_options_reals("--rate", words->rates, 1e9, false, &settings->rates, error) &&
+           annb_options_real("--recall", words->recall, 1, &settings->target_recall, error) &&
            annb_options_real("--p99", words->p99, 1e6, &settings->p99_ms, error) &&
            annb_options_real("--duration", words->duration, 1e6, &settings->duration, error) &&
            check_used(words, settings, error);

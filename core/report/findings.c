@@ -28,7 +28,7 @@ static const kind kinds[] = {
     {"deleted_ids", "fault", "Gave deleted rows"},
     {"stale_reads", "fault", "Gave deleted rows during writes"},
     {"zero_recall", "fault", "Gave no right row at all"},
-    {"over_budget", "fault", "Used more cores than allowed"},
+    {"over_budget", "fault", "Used more cores than allowed; off every curve"},
     {"build_over_budget", "fault", "Used more cores than allowed for the build"},
     {"missing_instruction_set", "warning", "Ran without the widest vector instructions"},
     {"shipped_truth_wrong", "warning", "The dataset's own truth was wrong"},

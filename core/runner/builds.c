@@ -1,6 +1,8 @@
 /* Expands each run group, binds its arguments, and merges builds that are the same. */
 #include "runner/builds.h"
 
+#include <math.h>
+
 #include "base/console.h"
 #include "base/json.h"
 #include "config/binding.h"
@@ -93,6 +95,21 @@ static bool bind_side(const expander *self, side *half, uint64_t role) {
     return true;
 }
 
+/* A sweep is written for k = 10. At a larger k, its values below k would all be one point. */
+static void stretch_sweep(ann_value *sweep, const ann_value *parameters, double k) {
+    const double usual_k = 10;
+    ANNB_EACH(parameter, k > usual_k ? parameters : NULL) {
+        bool stretches = (ann_integer(parameter, "flags") & ANN_AT_LEAST_K) &&
+                         annb_value_count(ann_find(parameter, "choices")) == 0;
+        double most =
+            ann_real(parameter, "maximum") > 0 ? ann_real(parameter, "maximum") : INT32_MAX;
+        ANNB_EACH(effort, stretches ? ann_find(sweep, ann_text(parameter, "name")) : NULL) {
+            double surplus = MAX(annb_value_number(effort) - usual_k, 0) * sqrt(k / usual_k);
+            *(ann_value *)effort = annb_value_integer(llround(MIN(k + surplus, most)));
+        }
+    }
+}
+
 /* The grid is the command line's, else the run group's, else the plugin's own sweep. */
 static void choose_grid(const expander *self, const ann_value *group, uint64_t role, side *half) {
     bool for_build = role == ANN_FOR_BUILD;
@@ -108,8 +125,9 @@ static void choose_grid(const expander *self, const ann_value *group, uint64_t r
     } else {
         half->origin = "the default sweep";
         const annb_plugin *plugin = algorithm->plugin;
-        half->sweep =
-            annb_binding_sweep(plugin ? ann_find(&plugin->description, "parameters") : NULL, role);
+        const ann_value *parameters = plugin ? ann_find(&plugin->description, "parameters") : NULL;
+        half->sweep = annb_binding_sweep(parameters, role);
+        stretch_sweep(&half->sweep, parameters, (double)self->settings->k);
         half->grid = half->sweep.count > 0 ? &half->sweep : NULL;
     }
     if (for_build && algorithm->definition) {

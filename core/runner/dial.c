@@ -37,7 +37,7 @@ static void span_grid(annb_dial *self, const ann_value *settings) {
     self->start = self->least > 0 ? sqrt(self->least * self->most) : (self->least + self->most) / 2;
 }
 
-static void span_declared(annb_dial *self, const ann_value *parameter) {
+static void span_declared(annb_dial *self, const ann_value *parameter, double k) {
     const ann_value *choices = ann_find(parameter, "choices");
     self->least = ann_real(parameter, "minimum");
     self->most = ann_real(parameter, "maximum");
@@ -49,6 +49,9 @@ static void span_declared(annb_dial *self, const ann_value *parameter) {
     } else if (self->least == 0 && self->most == 0) {
         self->least = self->whole;
         self->most = INT32_MAX;
+    }
+    if (!self->choices && (ann_integer(parameter, "flags") & ANN_AT_LEAST_K)) {
+        self->least = CLAMP(k, self->least, self->most);
     }
 }
 
@@ -66,7 +69,7 @@ annb_dial annb_dial_find(const annb_build *build) {
                   : (ann_integer(parameter, "flags") & ANN_EFFORT) != 0) {
             dial.key = name;
             span_grid(&dial, &build->query_settings);
-            span_declared(&dial, parameter);
+            span_declared(&dial, parameter, (double)build->algorithm->site->settings->k);
         }
     }
     return dial;

@@ -40,6 +40,8 @@ selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
         ("--workload rate --rate nan", "--rate"),
         ("--workload rate --duration -1", "--duration"),
         ("--workload rate --batch", "--batch"),
+        ("--workload rate --recall 95", "fraction"),
+        ("--workload rate --recall 0.9 --query-args [10]", "give one"),
         ("--clients 2", "--workload concurrency"),
         ("--results /dev/null/results", "cannot write"),
     ],
@@ -82,6 +84,15 @@ def test_the_table_names_the_winner_under_a_filter(host, dataset):
     printed = host.run(*run, "--workload", "filtered", "--selectivity", 0.1).stdout
     words = "Filter cluster < 10 (10% of rows) 0.95 Libraries exact"
     assert " ".join(printed.splitlines()[-1].split()).startswith(words)
+
+
+def test_a_default_sweep_is_stretched_for_a_large_k(host, dataset):
+    def efforts(*arguments):
+        (line,) = host.records("--dry-run", "--plugin", "hnsw", "--dataset", dataset, *arguments)
+        return [setting[0]["ef"] for setting in line["query_arguments"]]
+
+    assert efforts("-k", 1000) == [1000 + 10 * max(ef - 10, 0) for ef in efforts()]
+    assert efforts("-k", 1000, "--query-args", "{ef: [10, 40]}") == [10, 40]
 
 
 def test_json_has_the_fields_of_the_contract(host, dataset):

@@ -1,5 +1,7 @@
 """The bounds of filters on a dataset's own column, and the operating point under them."""
 
+import json
+
 import h5py
 import numpy as np
 import pytest
@@ -52,3 +54,27 @@ def test_a_setting_that_slips_when_it_is_timed_is_raised(host, dataset, needed, 
     record, _ = host.records(*options, "--dataset", dataset, *filtered)
     assert (record["query_args"], record["recall"] < 0.95) == ([effort], flagged)
     assert ("recall_not_reached" in record["flags"]) == flagged
+
+
+def test_the_operating_point_has_the_recall_asked_for_and_no_effort_below_k(host, dataset):
+    run = ["--plugin", "hnsw", "--dataset", dataset, "--workload", "filtered", "--selectivity", 1]
+    for record in host.records(*run, "--recall", 0.01, "-k", 7):
+        assert (record["target_recall"], record["query_args"]["ef"]) == (0.01, 7)
+    assert [record["recall"] >= 0.999 for record in host.records(*run, "--recall", 0.999)] == [
+        True
+    ] * 2
+
+
+def test_a_raw_file_is_filtered_on_a_text_category(host):
+    rows = np.random.default_rng(1).normal(size=(500, 4)).tolist()
+    kinds = ["rare", *["usual"] * 4] * 100
+    lines = [
+        json.dumps({"kind": kind, "embedding": row}) for kind, row in zip(kinds, rows, strict=True)
+    ]
+    (host.folder / "docs.jsonl").write_text("\n".join(lines))
+    (record,) = host.records(
+        *("--plugin", "exact", "--dataset", "docs.jsonl", "--metric", "angular"),
+        *("--workload", "filtered", "--filter-column", "kind", "--selectivity", 0.2),
+    )
+    assert (record["filter_below"], record["recall"]) == (1, 1)
+    assert record["selectivity"] == pytest.approx(0.2, abs=0.03)
