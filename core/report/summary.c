@@ -83,6 +83,11 @@ static ann_value describe_comparison(const GPtrArray *comparison, const GPtrArra
     annb_put_text(&described, "dataset", ann_text(first, "dataset"));
     annb_put_text(&described, "conditions", conditions);
     annb_put_text(&described, "machine", annb_format_text(first, "machine"));
+    /* Comparisons that share it differ only in their cores. */
+    g_autofree char *task = ANNB_KEY(first, "dataset", "dataset_hash", "metric", "rows", "queries",
+                                     "k", "machine", "parallelism", "query_part");
+    annb_put_text(&described, "task", task);
+    annb_put_copy(&described, "threads", ann_find(first, "threads"));
     annb_value_put(&described, "leagues", annb_ranking_make(comparison));
     annb_value_put(&described, "contests", annb_contests_make(comparison));
     return described;

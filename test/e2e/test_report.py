@@ -338,9 +338,15 @@ def test_a_real_run_fills_every_section(host, page, dataset):
 def test_the_winner_under_a_filter_opens_the_results(made, page):
     filtered(made, MARKUP, 0.1, 0.96, 2000)
     filtered(made, "b", 0.1, 0.96, 1000)
+    filtered(made, "other k", 0.1, 0.96, 10, k=5)
+    filtered(made, "wide", 0.1, 0.96, 10, server="private", profile="tuned", threads=8)
     page.open()
     assert page.texts("#results .card > h3")[0] == "Who is fastest under filters and load"
-    assert page.texts(".glance .winner b") == [MARKUP]
+    assert page.texts(".glance .winner b") == [MARKUP, "wide"]
+    assert page.texts(".glance th")[1:] == [
+        "Libraries, 1 thread",
+        "Engines, hnsw, tuned, 8 threads",
+    ]
     assert "2.00× slower" in page.texts("#contests details td")
 
 

@@ -1,5 +1,5 @@
 // The rankings at the recall floors and under filters and load, and what the ranked points cost.
-/* global element, card, choice, format, known, groupBy, report, view, colourOf, seriesName */
+/* global element, card, choice, format, known, plural, groupBy, report, view, colourOf, seriesName */
 /* global table, figure, words, track, seriesColumn, settingColumn */
 /* exported answers, floorBars, costs, contests */
 
@@ -179,8 +179,21 @@ function contestDetails(contest) {
     table(contest.workload, columns, rows));
 }
 
+// Tuned engines get more cores than the rest, and so a comparison of their own. The reader of one
+// run should still see all of its winners at once.
+function contestsOnAnyCores(comparison) {
+  const alike = report.comparisons.filter(other => other.task === comparison.task && other.contests.length > 0)
+    .sort((one, other) => one.threads - other.threads);
+  const named = alike.flatMap(other => other.contests.map(contest => ({...contest,
+    leagues: contest.leagues.map(league => (alike.length === 1 ? league
+      : {...league, name: `${league.name}, ${plural(other.threads, "thread")}`}))})));
+  return groupBy(named, contest => `${contest.floor} ${contest.title}`)
+    .map(same => ({...same[0], leagues: same.flatMap(contest => contest.leagues)}));
+}
+
 function contests(comparison) {
-  return comparison.contests.length > 0 && card("contests", "Who is fastest under filters and load",
+  const all = contestsOnAnyCores(comparison);
+  return all.length > 0 && card("contests", "Who is fastest under filters and load",
     "Each series counts with its fastest point that reaches the recall. Groups are ranked apart.",
-    glance(comparison.contests), comparison.contests.map(contestDetails));
+    glance(all), all.map(contestDetails));
 }
