@@ -69,7 +69,7 @@ int annb_command_export(int argc, char **argv, GError **error) {
         {"results", 0, 0, G_OPTION_ARG_FILENAME, &results, "The folder to read (results)", "DIR"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "The file to write (stdout)", "FILE"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &asked,
-         "csv, json (one record a line) or markdown (by the file's ending, or else csv)", "NAME"},
+         "csv, json or markdown (by the file's ending, or else csv)", "NAME"},
         {"datasets", 0, 0, G_OPTION_ARG_FILENAME, &datasets,
          "Where the datasets of ann-benchmarks' own results lie (datasets)", "DIR"},
         {"recompute", 0, 0, G_OPTION_ARG_NONE, &(gboolean){FALSE},

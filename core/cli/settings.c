@@ -66,7 +66,7 @@ static const option options[] = {
     {"container-option", 0, TEXTS(container_options), "OPTION", "For the runtime; repeatable"},
     {"workload", 0, TEXT(workloads), "LIST",
      "search, concurrency, filtered, rate, churn or all (search)"},
-    {"recall", 0, TEXT(recall), "R", "At which the workloads other than search run (0.95)"},
+    {"recall", 0, TEXT(recall), "SHARE", "At which the workloads other than search run (0.95)"},
     {"clients", 0, TEXT(clients), "LIST", "For concurrency (1,2,4,8,16,32)"},
     {"selectivity", 0, TEXT(selectivities), "LIST", "Shares of rows that pass (0.5,0.1,0.01)"},
     {"filter-column", 0, TEXT(filter_column), "NAME", "Filter on this column of the dataset"},
@@ -91,6 +91,9 @@ static bool read_words(typed *words, const char *usage, const char *summary,
     for (const option *next = options; next < options + ANN_COUNT(options); next++) {
         GOptionEntry entry = {next->name, next->letter, 0, next->kind, (char *)words + next->offset,
                               next->help, next->value};
+        if (shared && !g_strv_contains(shared, "clients") && strcmp(next->name, "workload") == 0) {
+            entry.description = "search or filtered (search)";
+        }
         if (!shared || g_strv_contains(shared, next->name)) {
             g_array_append_val(entries, entry);
         }
