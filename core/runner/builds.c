@@ -74,6 +74,14 @@ static bool blame(const expander *self, const side *half, const ann_value *culpr
         place = annb_yaml_locate(definition->file, found ? found : node);
     }
     g_prefix_error(self->error, "%s: %s: ", place, self->algorithm->series);
+    if (half->source && self->settings->plugins && self->settings->algorithm) {
+        g_autoptr(GError) cause = g_steal_pointer(self->error);
+        (void)annb_refuse(
+            self->error,
+            "%s\n--plugin runs this definition's grid on that plugin. To measure the two "
+            "side by side, name both with --algorithm",
+            cause->message);
+    }
     return false;
 }
 

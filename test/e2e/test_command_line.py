@@ -19,6 +19,7 @@ selectivity churn rate short_results index_used flags""".split()  # noqa: SIM905
         ("--algoritm x", "did you mean '--algorithm'"),
         ("--plugin faiss", "did you mean --algorithm faiss-"),
         ("--algorithm hnsw --algorithm hnws", "unknown algorithm 'hnws'"),
+        ("--algorithm faiss-hnsw", "name both with --algorithm"),
         ("stray", "'stray'"),
         ("-k 0", "--count"),
         ("--runs many", "--runs"),
