@@ -32,8 +32,8 @@ static bool parse(annb_request *request, char **words, int argc, char **argv, GE
         return false;
     }
     const annb_settings *settings = &request->settings;
-    if (argc > 1) {
-        return annb_refuse(error, "'%s' belongs to no option; see --help", argv[1]);
+    if (!annb_options_no_operands(argc, argv, error)) {
+        return false;
     }
     if (!settings->plugins && !settings->algorithm && !settings->definitions &&
         !settings->docker_tag) {

@@ -171,7 +171,8 @@ function contestDetails(contest) {
     {title: "Series", value: row => row.series.name, show: seriesName}, words("Standing", standingOf),
     figure("QPS", "qps", format.number, true), figure("Recall", "recall", format.recall),
     figure("p99 (ms)", "p99_ms"), figure("Build (s)", "build_s"), figure("Index size", "index_bytes", format.bytes),
-    words("Setting", row => row.label), words("Notes", row => row.absence || (row.flags || []).join(" ")),
+    words("Setting", row => (row.label || "").replace(/ ?filter_column=.*/s, "")),
+    words("Notes", row => row.absence || (row.flags || []).join(" ")),
   ];
   return element("details", {}, element("summary.soft", {}, `${contest.title}: every series, and what it costs`),
     contest.leagues.filter(league => league.rival)
