@@ -32,7 +32,8 @@ char *annb_format_value(const ann_value *value, annb_format_kind kind) {
     if (kind == ANNB_RECALL) {
         return g_strdup_printf("%.4f", floor(number * 1e4 + 1e-5) / 1e4);
     }
-    return kind == ANNB_SIZE ? g_format_size((guint64)number) : annb_format_number(number);
+    bool is_size = kind == ANNB_SIZE && number >= 0 && number < 0x1p63;
+    return is_size ? g_format_size((guint64)number) : annb_format_number(number);
 }
 
 char *annb_format_notes(const ann_value *record) {

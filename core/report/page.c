@@ -1,6 +1,7 @@
 /* Fills the slots of page/page.html with its styles, its scripts and the data. */
 #include "report/page.h"
 
+#include "base/console.h"
 #include "base/draft.h"
 #include "base/json.h"
 #include "report/groups.h"
@@ -30,6 +31,7 @@ bool annb_page_check(GError **error) {
 static ann_value make_data(const annb_archive *archive) {
     g_autoptr(GPtrArray) current = annb_groups_select(archive->records, annb_archive_is_current);
     g_autoptr(GPtrArray) comparisons = annb_groups_comparisons(current);
+    annb_console_status("Ranking");
     ann_value data = annb_summary_make(archive, comparisons);
     const ann_value *described = ann_find(&data, "comparisons");
     for (guint i = 0; i < comparisons->len; i++) {

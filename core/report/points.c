@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/console.h"
 #include "base/json.h"
 #include "report/curves.h"
 #include "report/groups.h"
@@ -134,6 +135,7 @@ static void add_league(builder *self, const GPtrArray *league) {
     g_autofree char *name = annb_groups_league(annb_groups_first(league));
     g_autoptr(GPtrArray) all_series = annb_groups_series(league);
     for (guint i = 0; i < all_series->len; i++) {
+        annb_console_status("Laying out the points");
         const GPtrArray *records = all_series->pdata[i];
         ann_value *series = annb_value_append(&self->series, annb_value_map());
         annb_put_text(series, "name", ann_text(annb_groups_first(records), "series"));
@@ -161,6 +163,7 @@ void annb_points_put(ann_value *described, const GPtrArray *comparison) {
     g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
     builder self = {{NULL}, lines, positions, annb_value_list(), annb_value_list()};
     for (size_t i = 0; i < ANNB_AXES_PAIRS; i++) {
+        annb_console_status("Finding the frontiers");
         g_autoptr(GPtrArray) curves = annb_curves_find(comparison, annb_axes_pair(i));
         self.frontiers[i] = annb_curves_frontiers(curves);
     }

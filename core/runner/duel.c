@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/console.h"
 #include "metrics/percentile.h"
 #include "runner/measure.h"
 
@@ -121,8 +122,10 @@ bool annb_duel_run(annb_duel *duel, GError **error) {
                  annb_pass_output_create(&self.output, self.slice_size,
                                          duel->sessions[0]->bench->settings->k, error);
     for (unsigned sweep = 0; going && sweep < duel->sweeps; sweep++) {
+        annb_console_status("timing both: pass %u of %u", sweep + 1, duel->sweeps);
         going = run_sweep(&self, sweep, error);
     }
+    annb_console_clear_status();
     if (going) {
         sum_up(&self);
     }

@@ -27,10 +27,9 @@ static void set_timeout(annb_entrant *self) {
 static void tick(void *context, double share) {
     annb_entrant *self = context;
     set_timeout(self);
-    if (is_building(&self->session)) {
-        g_autofree char *percent = g_strdup_printf(": %.0f%%", 100 * share);
-        annb_console_status("building %s%s", self->label, share > 0 ? percent : "");
-    }
+    g_autofree char *percent = g_strdup_printf(": %.0f%%", 100 * share);
+    annb_console_status("%s %s%s", is_building(&self->session) ? "building" : "measuring",
+                        self->label, share > 0 ? percent : "");
 }
 
 annb_entrant *annb_entrant_new(const annb_bench *bench, const annb_build *build, const char *label,
@@ -51,6 +50,7 @@ annb_entrant *annb_entrant_new(const annb_bench *bench, const annb_build *build,
 void annb_entrant_free(annb_entrant *entrant) {
     entrant->deadline = MIN(entrant->deadline, annb_clock_time() + LONGEST_ENDING_SECONDS);
     annb_session_close(&entrant->session);
+    annb_console_clear_status();
     g_free(entrant->label);
     g_free(entrant);
 }

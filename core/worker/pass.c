@@ -4,7 +4,7 @@
 #include "worker/asker.h"
 #include "worker/crew.h"
 
-enum { MOST_COUNTERS = 32, SHARED_CHUNK = 8 };
+enum { SHARED_CHUNK = 8 };
 
 typedef struct {
     const annb_asker *asker;
@@ -13,20 +13,20 @@ typedef struct {
     annb_timing *timings;
     bool warm_up;
     atomic_uint_fast64_t next_query;
-    uint64_t counted[MOST_COUNTERS];
+    uint64_t counted[ANN_MOST_COUNTERS];
 } pass;
 
 /* Called before and after the timed part, which leaves the difference. */
 static void read_counters(pass *run) {
     const annb_worker *worker = run->asker->worker;
-    if (!worker->counters.read || worker->counters.count > MOST_COUNTERS) {
+    if (!worker->counters.read) {
         return;
     }
     for (uint32_t i = 0; i < worker->counters.count; i++) {
         run->counted[i] = -run->counted[i];
     }
     for (size_t client = 0; client < worker->client_count; client++) {
-        uint64_t totals[MOST_COUNTERS] = {0};
+        uint64_t totals[ANN_MOST_COUNTERS] = {0};
         worker->counters.read(worker->clients[client], totals);
         for (uint32_t i = 0; i < worker->counters.count; i++) {
             run->counted[i] += totals[i];
@@ -134,7 +134,7 @@ static void report(pass *run, size_t clients, ann_value *reply) {
     annb_put_real(reply, "prepare_seconds", annb_clock_seconds(preparing) / (double)clients);
     read_counters(run);
     ann_value *totals = annb_value_put(reply, "counters", annb_value_map());
-    for (uint32_t i = 0; counters->count <= MOST_COUNTERS && i < counters->count; i++) {
+    for (uint32_t i = 0; i < counters->count; i++) {
         annb_put_integer(totals, counters->names[i], (int64_t)run->counted[i]);
     }
 }
