@@ -145,6 +145,13 @@ def test_open_arguments_arrive_unchecked(run):
     assert (record["label"], record["recall"]) == ("frozen(0, 70, 0, hail; 9000)", 1)
 
 
+def test_warning_is_shown(host, frozen, few_rows):
+    options = ["--option", "kind=library", "--option", f"trace={host.folder / 'trace'}"]
+    options += ["--build-mode", "bulk", "--runs", 1]
+    done = host.run("--plugin", frozen, "--dataset", few_rows, *options)
+    assert done.stderr.count("the frozen plugin is here") == 1
+
+
 def test_frozen_plugin_passes_the_contract(host, frozen):
     skipped = with_result(check(host, frozen), "skipped")
     assert skipped == {"server"} | ({"leaks"} if SANITIZED else set())

@@ -1,4 +1,8 @@
 /* The check of saving an index and loading it in another worker. */
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/scratch.h"
 #include "base/tree.h"
 #include "runner/contract/checks.h"
 
@@ -66,12 +70,13 @@ static bool save_and_load(annb_exam *exam, const char *folder, GError **error) {
 }
 
 bool annb_check_save(annb_exam *exam, GError **error) {
-    g_autofree char *folder = g_dir_make_tmp("annb-saved-XXXXXX", error);
-    if (!folder) {
-        return false;
+    const char *parent = annb_scratch_usual_parent();
+    annb_scratch folder;
+    if (!annb_scratch_make(&folder, parent)) {
+        return annb_fail(error, "%s: %s", parent, g_strerror(errno));
     }
-    bool holds = save_and_load(exam, folder, error);
-    annb_tree_remove(folder);
+    bool holds = save_and_load(exam, folder.path, error);
+    annb_scratch_remove(&folder);
     if (holds && annb_plugin_can(annb_exam_plugin(exam), "mutate") &&
         !annb_check_mutate(exam, error)) {
         g_prefix_error(error, "after `load` and writes, ");
