@@ -13,8 +13,11 @@ static json_t *from_real(double number, bool canonical) {
     if (!isfinite(number)) {
         return json_string(isnan(number) ? "nan" : number > 0 ? "inf" : "-inf");
     }
+    /* In fifteen digits the largest doubles round up to a number that Jansson will not read. */
+    static const double largest = 1.79769313486231e308;
     bool whole = number == floor(number) && fabs(number) < 0x1p53;
-    return canonical && whole ? json_integer((json_int_t)number) : json_real(number);
+    return canonical && whole ? json_integer((json_int_t)number)
+                              : json_real(CLAMP(number, -largest, largest));
 }
 
 static json_t *from_value(const ann_value *value, bool canonical) {

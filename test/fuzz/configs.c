@@ -110,6 +110,16 @@ static void check_round_trip(const ann_value *root) {
     }
 }
 
+/* A large grid that is within the limit takes seconds under ASan, and shows nothing new. */
+static bool holds_slow_grid(const ann_value *value) {
+    bool is_slow = annb_grid_measure(value, true, NULL).count > 200 &&
+                   annb_grid_measure(value, false, NULL).count <= ANNB_MOST_POINTS;
+    ANNB_EACH(item, value) {
+        is_slow = is_slow || holds_slow_grid(item);
+    }
+    return is_slow;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     parameters();
     GError *error = NULL;
@@ -118,6 +128,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
         return 0;
     }
     check_round_trip(&yaml->root);
+    if (holds_slow_grid(&yaml->root)) {
+        return 0;
+    }
     if (annb_value_count(&yaml->root) > 0) {
         expand_both_ways((annb_settings){.args = yaml->root}, NULL);
         expand_both_ways((annb_settings){.query_args = yaml->root}, NULL);
