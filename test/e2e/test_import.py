@@ -120,11 +120,21 @@ SAME_ROWS = {
     "german.csv": text("{v}", by=";", head="\ufeffsep=;\na;b;c;d\n").replace(".", ","),
     "quoted-commas.csv": text('"{v}"', by='","').replace(".", ","),
     "titled.csv": text("{v},", head="Export of 2024,,,,\n\nrun,7\nx,y,z,w,\n") + ",,,,\n \n",
+    "totals.csv": text("{i},{v}", head="id,x,y,z,w\n")
+    + text("Total,{v}", [ROWS.sum(0)])
+    + text("Mean,{v}", [ROWS.mean(0).round(2)]),
+    "vocabulary.csv": text("w{i},{v}").replace("w9,", "total,").replace("w29,", "mean,"),
     "units.csv": text("{i},{v}", head="id,x,y,z,w\n,m,m,m,s\n"),
     "comments.csv": text("{v}\n# next, please\n", head="# made by hand\n#1,2,3,4\n"),
     "hash-labels.csv": text("#tag{i},{v}"),
     "some-hashes.csv": with_line(text("tag,{v}"), 4, text("# Heading,{v}", ROWS[3:4], end="")),
     "pandas.csv": text("{i},{v}", head=",0,1,2,3\n"),
+    "joined.csv": "".join(
+        text("{i},{v}", part, head=",0,1,2,3\n") for part in (ROWS[:9], ROWS[9:])
+    ),
+    "joined-names.csv": "".join(
+        text("{v}", part, head="a,b,c,d\n") for part in (ROWS[:20], ROWS[20:])
+    ),
     "pandas-twice.csv": text("{i},{i},{v}", head=",Unnamed: 0,0,1,2,3\n"),
     "digits.csv": text("{v}", head="0,1,2,3\n"),
     "word-digits.txt": text("w{i} {v}", by=" ", head="word 0 1 2 3\n"),
@@ -418,6 +428,15 @@ def test_a_full_disk_leaves_nothing(importer, name):
 
     importer.save(name, LONG if name == "a.csv" else npy(np.tile(ROWS, (30, 1))))
     assert "cannot write" in importer.refusal(name, preexec_fn=fill_up)
+
+
+def test_run_keeps_the_column_that_it_filters_on(importer):
+    name = importer.save("a.jsonl", CATEGORIES["a.jsonl"])
+    command = ["--plugin", "exact", "--dataset", name, "--metric", "l2", "--runs", 1]
+    importer.host.run(*command)
+    options = ["--workload", "filtered", "--filter-column", "kind", "--selectivity", 0.4]
+    (record,) = importer.host.records(*command, *options)
+    assert (record["filter_column"], record["filter_below"], record["recall"]) == ("kind", 4, 1)
 
 
 def test_run_imports_by_itself_and_again_after_a_change(importer):

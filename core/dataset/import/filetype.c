@@ -25,29 +25,14 @@ const annb_filetype *annb_filetype_named(const char *name) {
     return NULL;
 }
 
-/* Cuts a file's name down to its stem, and returns its extension. */
-static const char *cut_extension(char *name) {
+const annb_filetype *annb_filetype_of(const char *path) {
+    g_autofree char *name = g_path_get_basename(path);
     char *dot = strrchr(name, '.');
     if (dot && g_ascii_strcasecmp(dot, ".gz") == 0) {
         *dot = '\0';
         dot = strrchr(name, '.');
     }
-    if (!dot) {
-        return "";
-    }
-    *dot = '\0';
-    return dot + 1;
-}
-
-const annb_filetype *annb_filetype_of(const char *path) {
-    g_autofree char *name = g_path_get_basename(path);
-    return annb_filetype_named(cut_extension(name));
-}
-
-char *annb_filetype_stem(const char *path) {
-    char *name = g_path_get_basename(path);
-    cut_extension(name);
-    return name;
+    return dot ? annb_filetype_named(dot + 1) : NULL;
 }
 
 char *annb_filetype_list(void) {

@@ -31,8 +31,6 @@ const annb_filetype *annb_filetype_named(const char *name);
 const annb_filetype *annb_filetype_of(const char *path);
 /* "fvecs, ivecs, ...". */
 char *annb_filetype_list(void);
-/* The file's name without folder, extension and ".gz". */
-char *annb_filetype_stem(const char *path);
 
 static inline bool annb_filetype_is_binary(const annb_filetype *format) {
     return format->family <= ANNB_FILETYPE_NPY;

@@ -6,9 +6,10 @@
 #include "base/console.h"
 #include "dataset/cache.h"
 #include "dataset/import/job.h"
+#include "dataset/load.h"
 
 /* Part of every entry's name. It changes when the same file would be imported differently. */
-#define IMPORT_VERSION "1"
+#define IMPORT_VERSION "2"
 
 bool annb_import_recognises(const char *path) {
     return annb_filetype_of(path) != NULL;
@@ -24,7 +25,7 @@ static char *find_place(const char *path, uint32_t metric, const char *column, G
     g_autofree char *folder =
         annb_cache_path("imports", IMPORT_VERSION " %s %s %s %s", content.hex,
                         format ? format->name : "", annb_metric_name(metric), column ? column : "");
-    g_autofree char *stem = annb_filetype_stem(path);
+    g_autofree char *stem = annb_load_name(path);
     return g_strdup_printf("%s/%s.hdf5", folder, stem);
 }
 

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dataset/store.h"
+
 enum { GZIP_BUFFER_BYTES = 64 << 10 };
 
 static annb_input *adopt(const char *path, int descriptor) {
@@ -87,13 +89,12 @@ static bool fail_to_write(const char *path, GError **error) {
 
 annb_input *annb_input_scratch(const char *beside, GError **error) {
     g_autofree char *folder = g_path_get_dirname(beside);
-    g_autofree char *name = g_build_filename(folder, ".annb-XXXXXX", NULL);
-    int descriptor = g_mkdir_with_parents(folder, 0777) == 0 ? mkostemp(name, O_CLOEXEC) : -1;
+    int descriptor =
+        g_mkdir_with_parents(folder, 0777) == 0 ? annb_store_open_nameless(folder) : -1;
     if (descriptor < 0) {
         (void)fail_to_write(beside, error);
         return NULL;
     }
-    unlink(name);
     return adopt(beside, descriptor);
 }
 

@@ -12,9 +12,12 @@ typedef struct {
     GArray *chosen, *kept;
     GArray *empty; /* Columns that were left out because the excerpt had nothing in them */
     uint64_t first_line;
-    uint64_t total_line; /* Of the latest row, if it is labelled as a total; or 0 */
+    uint64_t total_line; /* Of the latest row, if it only has the label of a total; or 0 */
+    double *sums;        /* Of the vectors so far, or NULL */
+    uint64_t summed;
     bool has_header;
-    bool is_run; /* The chosen columns are neighbours, with a number each */
+    bool knows_header; /* No row of data could be spelt as it is */
+    bool is_run;       /* The chosen columns are neighbours, with a number each */
 } table_reader;
 
 static void close_table(annb_reader *reader) {
@@ -25,6 +28,7 @@ static void close_table(annb_reader *reader) {
     g_clear_pointer(&table->empty, g_array_unref);
     g_strfreev(table->columns.names);
     g_free(table->censuses);
+    g_free(table->sums);
 }
 
 /* Puts the place before the error that a cell gave, and after it what may help. */
@@ -106,6 +110,35 @@ static bool names_total(const char *label) {
     return false;
 }
 
+/* Whether the vector is the sum of those so far, divided by `divisor`, as a spreadsheet rounds it.
+ */
+static bool is_near_sums(const table_reader *table, const float *vector, double divisor) {
+    double miss = 0;
+    double size = 0;
+    for (size_t i = 0; i < table->reader.dimension; i++) {
+        miss += fabs(vector[i] - table->sums[i] / divisor);
+        size += fabs(table->sums[i] / divisor);
+    }
+    return miss <= 0.02 * size;
+}
+
+/* The label alone cannot tell, since a vocabulary has the words "total" and "mean" too. */
+static bool passes_as_total(table_reader *table, const annb_field_row *row, const float *vector) {
+    table->total_line = names_total(row->cells[0]) ? row->line : 0;
+    if (table->total_line && table->summed > 1 &&
+        (is_near_sums(table, vector, 1) || is_near_sums(table, vector, (double)table->summed))) {
+        annb_reader_note(&table->reader, "passed over line %" PRIu64 ", the %s of the rows above",
+                         row->line, row->cells[0]);
+        table->total_line = 0;
+        return true;
+    }
+    for (size_t i = 0; i < table->reader.dimension; i++) {
+        table->sums[i] += vector[i];
+    }
+    table->summed++;
+    return false;
+}
+
 static void tell_ending(table_reader *table) {
     if (table->fields->empty_rows > 0) {
         annb_reader_note(&table->reader, "passed over %" PRIu64 " rows of bare separators",
@@ -120,6 +153,15 @@ static void tell_ending(table_reader *table) {
     }
 }
 
+/* Files that were joined have a header each, and a data frame's would pass for a vector. */
+static bool repeats_header(const table_reader *table, const annb_field_row *row) {
+    bool is_same = table->knows_header && annb_field_row_fits(row, table->columns.count);
+    for (size_t column = 0; is_same && column < table->columns.count; column++) {
+        is_same = strcmp(row->cells[column], table->columns.names[column]) == 0;
+    }
+    return is_same;
+}
+
 static bool find_row(table_reader *table, GError **error) {
     const annb_field_row *row = &table->fields->row;
     do {
@@ -127,34 +169,37 @@ static bool find_row(table_reader *table, GError **error) {
             return false;
         }
     } while (row->count > 0 &&
-             (row->line < table->first_line ||
+             (row->line < table->first_line || repeats_header(table, row) ||
               annb_census_is_comment(table->censuses, table->columns.count, row)));
     if (row->count == 0) {
         tell_ending(table);
-    } else {
-        table->total_line = names_total(row->cells[0]) ? row->line : 0;
     }
     return true;
+}
+
+static bool read_vector(const table_reader *table, const annb_field_row *row, float *vector,
+                        GError **error) {
+    uint32_t dimension = table->reader.dimension;
+    size_t count = 0;
+    return check_width(table, row, error) &&
+           read_values(table, row, vector, dimension, &count, error) &&
+           (count == dimension ||
+            annb_lines_refuse(table->fields->lines, error,
+                              "the vector has %zu values, but the first has %u", count, dimension));
 }
 
 static bool read_row(annb_reader *reader, float *vector, int64_t *kept, bool *found,
                      GError **error) {
     table_reader *table = (table_reader *)reader;
     const annb_field_row *row = &table->fields->row;
-    if (!find_row(table, error)) {
-        return false;
-    }
-    *found = row->count > 0;
-    size_t count = reader->dimension;
-    if (*found && (!check_width(table, row, error) ||
-                   !read_values(table, row, vector, reader->dimension, &count, error) ||
-                   !read_others(table, row, kept, error))) {
-        return false;
-    }
-    return count == reader->dimension ||
-           annb_lines_refuse(table->fields->lines, error,
-                             "the vector has %zu values, but the first has %u", count,
-                             reader->dimension);
+    do {
+        if (!find_row(table, error) ||
+            (row->count > 0 && !read_vector(table, row, vector, error))) {
+            return false;
+        }
+        *found = row->count > 0;
+    } while (*found && table->sums && passes_as_total(table, row, vector));
+    return !*found || read_others(table, row, kept, error);
 }
 
 static bool is_run(const table_reader *table) {
@@ -236,10 +281,16 @@ annb_reader *annb_reader_open_table(const annb_excerpt *excerpt, const annb_read
     table->columns =
         (annb_columns){excerpt->path, annb_heading_names(&heading, excerpt->width), excerpt->width};
     table->censuses = annb_census_columns(excerpt, heading.first);
+    table->knows_header = table->has_header && (!heading.is_numbered ||
+                                                table->censuses[excerpt->width - 1].has_fraction);
     table->fields = annb_fields_open(excerpt->path, &excerpt->dialect, error);
     if (!table->fields || !choose_columns(table, excerpt, heading.first, options, error) ||
         !measure(table, excerpt, heading.first, error)) {
         return NULL;
+    }
+    /* Only a first column that is no part of the vector can label a total. */
+    if (annb_columns_at(table->chosen, 0) > 0) {
+        table->sums = g_new0(double, reader->dimension);
     }
     reader->input = table->fields->lines->input;
     return g_steal_pointer(&reader);
