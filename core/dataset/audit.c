@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -159,14 +160,18 @@ static uint64_t cells_for(uint64_t count) {
 static bool count_oddities(const annb_dataset *dataset, ann_value *report, GError **error) {
     uint64_t row_cells = cells_for(dataset->row_count);
     uint64_t query_cells = cells_for(dataset->query_count);
-    g_autofree XXH128_hash_t *cells = g_try_new0(XXH128_hash_t, row_cells + query_cells);
-    if (!cells) {
+    size_t bytes = (row_cells + query_cells) * sizeof(XXH128_hash_t);
+    XXH128_hash_t *cells =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (cells == MAP_FAILED) {
         return annb_fail(error, "no memory to compare %" PRIu64 " rows", dataset->row_count);
     }
+    madvise(cells, bytes, MADV_HUGEPAGE); /* Each row goes to a random cell */
     print_set of_rows = {cells, row_cells};
     oddities rows = survey(&dataset->rows, of_rows, NULL);
     oddities queries =
         survey(&dataset->queries, (print_set){cells + row_cells, query_cells}, &of_rows);
+    munmap(cells, bytes);
     annb_put_integer(report, "zero_rows", rows.zeros);
     annb_put_integer(report, "zero_queries", queries.zeros);
     annb_put_integer(report, "duplicate_rows", rows.repeats);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/console.h"
 #include "runner/budget.h"
 #include "runner/commands.h"
 #include "system/machine.h"
@@ -26,6 +27,10 @@ static void pass_on(const GError *problem, GError **error) {
                    problem->message);
 }
 
+static void show_building(void *unused, double share) {
+    annb_console_status("Indexing rows for exact search");
+}
+
 static bool build(exact_index *self, uint32_t metric, const annb_matrix *rows,
                   uint64_t memory_limit, GError **error) {
     /* By its own path, so that no plugin of the user's can stand in for it. */
@@ -39,8 +44,11 @@ static bool build(exact_index *self, uint32_t metric, const annb_matrix *rows,
     annb_auto_message command =
         annb_commands_build(plugin, metric, &(ann_value){.type = ANN_MAP}, rows, &ids,
                             self->cores.worker.count, memory_limit);
-    return annb_plugin_load(plugin, self->remote, &self->cores, NULL, error) &&
-           annb_remote_call(self->remote, &command, &self->cores, NULL, error);
+    self->remote->on_progress = show_building;
+    bool built = annb_plugin_load(plugin, self->remote, &self->cores, NULL, error) &&
+                 annb_remote_call(self->remote, &command, &self->cores, NULL, error);
+    self->remote->on_progress = NULL;
+    return built;
 }
 
 static void *open_index(void *memory_limit, uint32_t metric, const annb_matrix *rows,
