@@ -21,13 +21,14 @@ normalized:
     maintenance_work_mem: {memory: 0.1, unit: 1024, minimum: 1024, maximum: 2147483647}
     max_parallel_maintenance_workers: 0
     max_parallel_workers_per_gather: 0
-  args: {efConstruction: 64}
-  query_args: {iterative_scan: none, planner: free}
+  args: {efConstruction: 64, precision: highest}
+  query_args: {iterative_scan: none, planner: free, max_scan_tuples: 20000}
   asymmetries:
   - &cache PostgreSQL also reads through the kernel's page cache, which is not in its budget.
   - &memory A bulk build slows down sharply once the graph outgrows maintenance_work_mem.
   - Each engine has its own effort in building a graph. pgvector's HNSW defaults to 64.
   - Without iterative_scan, pgvector filters after the search, and so may give too few rows.
+  - Rows that churn deleted count likewise among pgvector's candidates, until the repair.
 
 tuned:
   settings:
@@ -36,7 +37,7 @@ tuned:
     maintenance_work_mem: {memory: 0.5, unit: 1024, minimum: 1024, maximum: 2147483647}
     # Room for a parallel build's graph, which would else be a mapped file.
     min_dynamic_shared_memory: {memory: 0.51, unit: 1048576}
-    # It bounds an iterative scan.
+    # IVFFlat sorts in it.
     work_mem: {memory: 0.002, unit: 1024, minimum: 4096, maximum: 262144}
     random_page_cost: 1.1
     # The session that builds is one of the builders, so this rounds down to one CPU fewer.
@@ -44,8 +45,9 @@ tuned:
     max_parallel_workers: {cpus: 1, maximum: 1024}
     max_worker_processes: {cpus: 1, minimum: 8}
     max_parallel_workers_per_gather: 0
-  args: {efConstruction: 200}
-  query_args: {iterative_scan: relaxed_order}
+  args: {efConstruction: 200, precision: half}
+  # A filtered search goes on as far as Redis's does.
+  query_args: {iterative_scan: relaxed_order, max_scan_tuples: 1000000}
   asymmetries:
   - *cache
   - *memory

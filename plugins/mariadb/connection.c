@@ -73,6 +73,9 @@ static ann_status open_link(MYSQL *link, const engine_context *context, ann_mess
     if (context->address) {
         /* ~/.my.cnf and its like. The library looks at MYSQL_PWD by itself. */
         mysql_options(link, MYSQL_READ_DEFAULT_GROUP, "annb");
+    } else {
+        /* With this check, the library from 3.4 on may ask for TLS, even on a Unix socket. */
+        mysql_options(link, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){0});
     }
     /* Else `localhost` would mean the default socket, whatever the port. */
     if (address.port && !address.socket) {
@@ -93,7 +96,12 @@ ann_status maria_connect(const engine_context *context, engine_connection **conn
     self->context = context;
     ann_status status = open_link(self->link, context, error);
     /* Each batch is one statement, and is to be one transaction. */
-    return status != ANN_OK ? status : maria_run(self, NULL, error, "SET SESSION autocommit = 1");
+    status = status != ANN_OK ? status : maria_run(self, NULL, error, "SET SESSION autocommit = 1");
+    /* The lock is how maria_drop knows our sessions. */
+    return status != ANN_OK
+               ? status
+               : maria_run(self, NULL, error, "DO GET_LOCK(CONCAT('%s_', CONNECTION_ID()), 0)",
+                           context->table);
 }
 
 void maria_disconnect(engine_connection *connection) {

@@ -11,6 +11,8 @@ enum {
     MARIA_OLDEST_RELEASE = 1107, /* 11.7 brought vectors */
     /* A row has 65,535 bytes, and must hold the id and the filter columns too. */
     MARIA_MOST_DIMENSIONS = 16350,
+    /* The server takes 200, but stores a node's number of links, up to 2 M, in one byte. */
+    MARIA_MOST_M = 127,
     MARIA_MOST_EF = 10000,
 };
 
@@ -44,6 +46,7 @@ extern const engine_recipe maria_recipe;
 /* table.c */
 const char *maria_distance(const ann_setup *setup);
 ann_status maria_create_table(engine_connection *connection, ann_message *error);
+ann_status maria_create_index(engine_connection *connection, ann_message *error);
 ann_status maria_analyze(engine_connection *connection, ann_message *error);
 ann_status maria_insert(engine_connection *connection, const ann_rows *rows, ann_message *error);
 ann_status maria_remove(engine_connection *connection, const ann_id *ids, uint64_t count,

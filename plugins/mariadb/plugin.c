@@ -2,7 +2,7 @@
 #include "mariadb/mariadb.h"
 
 static const ann_parameter parameters[] = {
-    ENGINE_M_PARAMETER(3, 200),
+    ENGINE_M_PARAMETER(3, MARIA_MOST_M),
     ENGINE_EF_PARAMETER(MARIA_MOST_EF),
     ENGINE_PLANNER_PARAMETER,
     ENGINE_SERVER_OPTION,
@@ -16,8 +16,9 @@ static const ann_description description = {
     .elements = ANN_F32,
     .parameters = parameters,
     .parameter_count = ANN_COUNT(parameters),
-    /* To add the index to a full table is to copy the rows, one by one, into a new table. */
-    .build_modes = ANN_BUILD_INCREMENTAL,
+    /* Both add the rows one by one, but each transaction begins with an empty cache of the graph,
+     * and a bulk build is a single one. */
+    .build_modes = ANN_BUILD_BULK | ANN_BUILD_INCREMENTAL,
 };
 
 static const char *const settings[] = {
@@ -37,6 +38,7 @@ const ann_plugin_v1 *ann_plugin_entry(void) {
         .settings = settings,
         .read_setting = maria_read_setting,
         .create_table = maria_create_table,
+        .create_index = maria_create_index,
         .finish_build = maria_analyze,
         .insert = maria_insert,
         .remove = maria_remove,

@@ -10,15 +10,15 @@ const char *maria_distance(const ann_setup *setup) {
 
 ann_status maria_create_table(engine_connection *connection, ann_message *error) {
     const engine_context *context = connection->context;
-    const ann_setup *setup = context->setup;
-    /* The lock is how maria_drop knows the session that builds. */
-    ann_status status = maria_run(connection, NULL, error, "DO GET_LOCK('%s', 0)", context->table);
-    return status != ANN_OK ? status
-                            : maria_run(connection, NULL, error,
-                                        "%sVECTOR(%u) NOT NULL, VECTOR INDEX nearest (v) M=%" PRId64
-                                        " DISTANCE=%s) ENGINE=InnoDB",
-                                        engine_sql_create(context).text, setup->dimension,
-                                        ann_integer(setup->arguments, "M"), maria_distance(setup));
+    return maria_run(connection, NULL, error, "%sVECTOR(%u) NOT NULL) ENGINE=InnoDB",
+                     engine_sql_create(context).text, context->setup->dimension);
+}
+
+ann_status maria_create_index(engine_connection *connection, ann_message *error) {
+    const ann_setup *setup = connection->context->setup;
+    return maria_run(
+        connection, NULL, error, "CREATE VECTOR INDEX nearest ON %s (v) M=%" PRId64 " DISTANCE=%s",
+        connection->context->table, ann_integer(setup->arguments, "M"), maria_distance(setup));
 }
 
 ann_status maria_analyze(engine_connection *connection, ann_message *error) {
@@ -92,11 +92,15 @@ uint64_t maria_measure(engine_connection *connection, bool whole_table) {
 
 ann_status maria_drop(engine_connection *connection, ann_message *error) {
     const char *table = connection->context->table;
-    engine_text builder = {0};
-    maria_run(connection, &builder, error, "SELECT IS_USED_LOCK('%s')", table);
-    if (builder.length > 0) {
+    engine_text sessions = {0};
+    maria_run(connection, &sessions, error,
+              "SELECT GROUP_CONCAT(id SEPARATOR ' ') FROM information_schema.processlist "
+              "WHERE id <> CONNECTION_ID() AND IS_USED_LOCK(CONCAT('%s_', id)) = id",
+              table);
+    char *rest = sessions.text;
+    for (unsigned long long id; (id = strtoull(rest, &rest, 10)) != 0;) {
         /* It fails if that session has ended meanwhile, which is as good. */
-        maria_run(connection, NULL, error, "KILL %llu", strtoull(builder.text, NULL, 10));
+        maria_run(connection, NULL, error, "KILL %llu", id);
     }
     return maria_run(connection, NULL, error, "DROP TABLE IF EXISTS %s", table);
 }

@@ -4,6 +4,11 @@
 #include "pgvector/pgvector.h"
 
 static ann_status fail(const char *cause, ann_message *error) {
+    if (strstr(cause, "infinite value not allowed in halfvec")) {
+        return ann_fail(error, ANN_UNSUPPORTED,
+                        "a value lies beyond float16's 65,504; `precision: highest` keeps float32 "
+                        "up to 2,000 dimensions");
+    }
     size_t length = strlen(cause);
     length -= length > 0 && cause[length - 1] == '\n';
     return ann_fail(error, ANN_FAILED, "PostgreSQL: %.*s", (int)length, cause);
@@ -15,6 +20,13 @@ ann_status pgvector_check(const engine_connection *connection, const PGresult *r
     return status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN
                ? ANN_OK
                : fail(PQerrorMessage(connection->link), error);
+}
+
+PGresult *pgvector_await(engine_connection *connection) {
+    PGresult *result = PQgetResult(connection->link);
+    /* libpq ends the results of a statement with NULL. */
+    PQclear(PQgetResult(connection->link));
+    return result;
 }
 
 static ann_status take_value(const engine_connection *connection, PGresult *taken,

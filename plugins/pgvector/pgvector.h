@@ -8,9 +8,12 @@
 
 enum {
     PGVECTOR_OLDEST_RELEASE = 8, /* 0.8 brought iterative scans */
-    PGVECTOR_MOST_DIMENSIONS = 2000,
+    /* An index's entry must fit in a page, so each of these limits is the same 8,000 bytes. */
+    PGVECTOR_MOST_FLOATS = 2000,
+    PGVECTOR_MOST_HALVES = 4000,
+    PGVECTOR_MOST_BITS = 64000,
     PGVECTOR_MOST_EF = 1000,
-    PGVECTOR_MOST_VECTOR_BYTES = 4 + 4 * PGVECTOR_MOST_DIMENSIONS,
+    PGVECTOR_MOST_VECTOR_BYTES = 4 + 4 * PGVECTOR_MOST_FLOATS,
 };
 
 struct engine_connection {
@@ -31,6 +34,8 @@ ann_status pgvector_connect(const engine_context *context, engine_connection **c
 void pgvector_disconnect(engine_connection *connection);
 ann_status pgvector_check(const engine_connection *connection, const PGresult *result,
                           ann_message *error);
+/* The result of the one statement that is under way. */
+PGresult *pgvector_await(engine_connection *connection);
 /* Appends the first value of the last result, if there is one and `value` is not NULL. */
 __attribute__((format(printf, 4, 5))) ann_status pgvector_run(engine_connection *connection,
                                                               engine_text *value,
@@ -46,16 +51,21 @@ extern const engine_recipe pgvector_recipe;
 
 /* types.c */
 typedef struct {
-    const char *type, *operator_class, *distance;
+    const char *name; /* As in the names of operator classes */
+    const char *distance;
 } pgvector_metric;
 pgvector_metric pgvector_metric_of(const ann_setup *setup);
+bool pgvector_is_half(const ann_setup *setup);
+const char *pgvector_type_of(const ann_setup *setup);
 /* Writes a vector in the server's binary format, and gives its length. */
 size_t pgvector_encode(const ann_setup *setup, const void *vector, char *bytes);
 bool pgvector_is_ivfflat(const ann_value *definition);
 
+/* index.c */
+ann_status pgvector_create_index(engine_connection *connection, ann_message *error);
+
 /* table.c */
 ann_status pgvector_create_table(engine_connection *connection, ann_message *error);
-ann_status pgvector_create_index(engine_connection *connection, ann_message *error);
 ann_status pgvector_analyze(engine_connection *connection, ann_message *error);
 ann_status pgvector_insert(engine_connection *connection, const ann_rows *rows, ann_message *error);
 ann_status pgvector_remove(engine_connection *connection, const ann_id *ids, uint64_t count,

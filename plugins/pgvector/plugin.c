@@ -8,6 +8,14 @@
         .help = "Whether a search that has too few rows goes on through the index",                \
     }
 
+#define PRECISION_PARAMETER                                                                        \
+    {                                                                                              \
+        .size = sizeof(ann_parameter), .type = ANN_TEXT, .name = "precision",                      \
+        .flags = ANN_FOR_BUILD, .default_value = "highest", .choices = "[highest, half]",          \
+        .help =                                                                                    \
+            "Keeps floats as float32 up to 2,000 dimensions and float16 beyond, or as float16",    \
+    }
+
 static const ann_parameter hnsw_parameters[] = {
     ENGINE_M_PARAMETER(2, 100),
     {
@@ -20,9 +28,20 @@ static const ann_parameter hnsw_parameters[] = {
         .default_value = "64",
         .help = "Candidates among which a new node chooses its links; at least twice M",
     },
+    PRECISION_PARAMETER,
     ENGINE_EF_PARAMETER(PGVECTOR_MOST_EF),
     ITERATIVE_SCAN_PARAMETER("[none, strict_order, relaxed_order]"),
     ENGINE_PLANNER_PARAMETER,
+    {
+        .size = sizeof(ann_parameter),
+        .type = ANN_INTEGER,
+        .name = "max_scan_tuples",
+        .flags = ANN_FOR_QUERY,
+        .minimum = 1,
+        .maximum = INT32_MAX,
+        .default_value = "20000",
+        .help = "Visited rows after which an iterative scan gives up",
+    },
     ENGINE_SERVER_OPTION,
 };
 
@@ -37,6 +56,7 @@ static const ann_parameter ivfflat_parameters[] = {
         .default_value = "100",
         .help = "Clusters into which the rows are divided",
     },
+    PRECISION_PARAMETER,
     {
         .size = sizeof(ann_parameter),
         .type = ANN_INTEGER,
@@ -75,6 +95,15 @@ static void choose(const ann_value *definition, ann_description *description) {
     }
 }
 
+static ann_status admit(engine_connection *connection, ann_message *error) {
+    const engine_context *context = connection->context;
+    if (pgvector_is_half(context->setup) && context->setup->dimension > PGVECTOR_MOST_FLOATS) {
+        context->server->report_asymmetry(
+            "pgvector holds these vectors as float16, as it must beyond 2,000 dimensions.");
+    }
+    return ANN_OK;
+}
+
 static const char *const settings[] = {
     "shared_buffers",
     "work_mem",
@@ -92,8 +121,6 @@ static const char *const settings[] = {
     "jit",
     "plan_cache_mode",
     "default_transaction_isolation",
-    "hnsw.max_scan_tuples",
-    "hnsw.scan_mem_multiplier",
     "ivfflat.max_probes",
     NULL,
 };
@@ -103,15 +130,18 @@ const ann_plugin_v1 *ann_plugin_entry(void) {
         .description = &hnsw_description,
         .choose = choose,
         .recipe = &pgvector_recipe,
-        .most_dimensions = PGVECTOR_MOST_DIMENSIONS,
+        .most_dimensions = PGVECTOR_MOST_HALVES,
+        .most_bits = PGVECTOR_MOST_BITS,
         .connect = pgvector_connect,
         .disconnect = pgvector_disconnect,
         .identify = pgvector_identify,
         .settings = settings,
         .read_setting = pgvector_read_setting,
+        .admit = admit,
         .create_table = pgvector_create_table,
         .create_index = pgvector_create_index,
         .finish_build = pgvector_analyze,
+        .load = pgvector_insert,
         .insert = pgvector_insert,
         .remove = pgvector_remove,
         .repair = pgvector_repair,

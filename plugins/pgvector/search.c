@@ -2,6 +2,7 @@
 #include <endian.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "pgvector/pgvector.h"
 
@@ -9,7 +10,7 @@
 enum { TRIAL_EXECUTIONS = 5 };
 
 static struct {
-    int64_t ef, probes;
+    int64_t ef, probes, max_scan_tuples;
     char iterative_scan[16];
     engine_planner planner;
 } wanted;
@@ -18,31 +19,47 @@ void pgvector_configure(const ann_value *arguments) {
     const char *scan = ann_text(arguments, "iterative_scan");
     wanted.ef = ann_integer(arguments, "ef");
     wanted.probes = ann_integer(arguments, "probes");
+    wanted.max_scan_tuples = ann_integer(arguments, "max_scan_tuples");
     wanted.planner = engine_sql_planner(arguments);
     /* The server's own word would be a boolean in YAML. */
     snprintf(wanted.iterative_scan, sizeof wanted.iterative_scan, "%s",
              strcmp(scan, "none") == 0 ? "off" : scan);
 }
 
-static ann_status set_session(engine_connection *connection, uint32_t k, ann_message *error) {
-    bool is_ivfflat = pgvector_is_ivfflat(connection->context->setup->definition);
-    if (!is_ivfflat && k > PGVECTOR_MOST_EF) {
-        return ann_fail(error, ANN_UNSUPPORTED, "an ef below k means k, and pgvector's ends at %d",
+static ann_status write_hnsw_settings(uint32_t k, engine_text *settings, ann_message *error) {
+    bool ends_at_ef =
+        strcmp(wanted.iterative_scan, "off") == 0 && wanted.planner != ENGINE_PLAN_SCAN;
+    if (k > PGVECTOR_MOST_EF && ends_at_ef) {
+        return ann_fail(error, ANN_UNSUPPORTED,
+                        "without iterative_scan, pgvector's HNSW gives at most %d rows",
                         PGVECTOR_MOST_EF);
     }
+    /* The largest multiplier, or work_mem would end a scan before max_scan_tuples does. */
+    engine_append(settings,
+                  "SET hnsw.ef_search = %" PRId64 "; SET hnsw.iterative_scan = %s; "
+                  "SET hnsw.max_scan_tuples = %" PRId64 "; SET hnsw.scan_mem_multiplier = 1000",
+                  MIN(MAX(wanted.ef, k), PGVECTOR_MOST_EF), wanted.iterative_scan,
+                  wanted.max_scan_tuples);
+    return ANN_OK;
+}
+
+static ann_status set_session(engine_connection *connection, uint32_t k, ann_message *error) {
     static const char *const urges[] = {
         [ENGINE_PLAN_FREE] = "",
         [ENGINE_PLAN_INDEX] = "SET enable_seqscan = off; SET enable_sort = off",
         [ENGINE_PLAN_SCAN] = "SET enable_indexscan = off",
     };
-    int64_t ef = wanted.ef > k ? wanted.ef : k;
+    engine_text settings = {0};
+    if (pgvector_is_ivfflat(connection->context->setup->definition)) {
+        engine_append(&settings,
+                      "SET ivfflat.probes = %" PRId64 "; SET ivfflat.iterative_scan = %s",
+                      wanted.probes, wanted.iterative_scan);
+    } else if (write_hnsw_settings(k, &settings, error) != ANN_OK) {
+        return ANN_UNSUPPORTED;
+    }
     /* Until a session has used the extension's type, it takes any value for these settings. */
-    return pgvector_run(connection, NULL, error,
-                        "DEALLOCATE ALL; SELECT '[1]'::vector; SET %s = %" PRId64
-                        "; SET %s.iterative_scan = %s; %s",
-                        is_ivfflat ? "ivfflat.probes" : "hnsw.ef_search",
-                        is_ivfflat ? wanted.probes : ef, is_ivfflat ? "ivfflat" : "hnsw",
-                        wanted.iterative_scan, urges[wanted.planner]);
+    return pgvector_run(connection, NULL, error, "DEALLOCATE ALL; SELECT '[1]'::vector; %s; %s",
+                        settings.text, urges[wanted.planner]);
 }
 
 ann_status pgvector_prepare(engine_connection *connection, engine_shape shape, ann_message *error) {
@@ -84,8 +101,9 @@ static ann_status settle(engine_connection *connection, const void *vector, int6
 
 ann_status pgvector_search(engine_connection *connection, const void *vector, int64_t below,
                            ann_id *ids, ann_message *error) {
-    if (!connection->has_settled && settle(connection, vector, below, error) != ANN_OK) {
-        return ANN_FAILED;
+    ann_status status = connection->has_settled ? ANN_OK : settle(connection, vector, below, error);
+    if (status != ANN_OK) {
+        return status;
     }
     pgvector_auto_result result = execute(connection, vector, below);
     uint32_t count = (uint32_t)PQntuples(result);

@@ -1,6 +1,5 @@
-/* The table and its index: making, loading by binary COPY, deleting, sizing and dropping. */
+/* The table: making, loading by binary COPY, deleting, sizing and dropping. */
 #include <endian.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "pgvector/pgvector.h"
@@ -18,25 +17,8 @@ ann_status pgvector_create_table(engine_connection *connection, ann_message *err
     /* Without PLAIN, a wide vector is kept in a second table, and fetched from there in pieces. */
     return pgvector_run(connection, NULL, error,
                         "%s%s(%u) NOT NULL); ALTER TABLE %s ALTER v SET STORAGE PLAIN",
-                        engine_sql_create(context).text, pgvector_metric_of(context->setup).type,
+                        engine_sql_create(context).text, pgvector_type_of(context->setup),
                         context->setup->dimension, context->table);
-}
-
-ann_status pgvector_create_index(engine_connection *connection, ann_message *error) {
-    const ann_setup *setup = connection->context->setup;
-    const char *table = connection->context->table;
-    const char *operator_class = pgvector_metric_of(setup).operator_class;
-    engine_text method = {0};
-    if (pgvector_is_ivfflat(setup->definition)) {
-        engine_append(&method, "ivfflat (v %s) WITH (lists = %" PRId64 ")", operator_class,
-                      ann_integer(setup->arguments, "lists"));
-    } else {
-        engine_append(&method, "hnsw (v %s) WITH (m = %" PRId64 ", ef_construction = %" PRId64 ")",
-                      operator_class, ann_integer(setup->arguments, "M"),
-                      ann_integer(setup->arguments, "efConstruction"));
-    }
-    return pgvector_run(connection, NULL, error, "CREATE INDEX %s_v ON %s USING %s", table, table,
-                        method.text);
 }
 
 ann_status pgvector_analyze(engine_connection *connection, ann_message *error) {
@@ -95,11 +77,8 @@ ann_status pgvector_insert(engine_connection *connection, const ann_rows *rows,
         return status;
     }
     send_rows(connection, rows);
-    pgvector_auto_result result = PQgetResult(connection->link);
-    status = check_write(connection, result, rows->vectors->count, error);
-    /* libpq ends the results of a statement with NULL. */
-    PQclear(PQgetResult(connection->link));
-    return status;
+    pgvector_auto_result result = pgvector_await(connection);
+    return check_write(connection, result, rows->vectors->count, error);
 }
 
 ann_status pgvector_remove(engine_connection *connection, const ann_id *ids, uint64_t count,

@@ -63,13 +63,13 @@ ann_status redis_connect(const engine_context *context, engine_connection **conn
 }
 
 void redis_disconnect(engine_connection *connection) {
+    redis_end_searches(connection);
     redisFree(connection->link);
     free(connection);
 }
 
-/* Appends a field of INFO, which answers where CONFIG is forbidden. */
-static ann_status read_information(engine_connection *connection, const char *field,
-                                   engine_text *value, ann_message *error) {
+ann_status redis_read_information(engine_connection *connection, const char *field,
+                                  engine_text *value, ann_message *error) {
     redis_auto_reply reply = redis_call(connection, (const char *[]){"INFO", NULL}, error);
     engine_text mark = {0};
     engine_append(&mark, "\n%s:", field);
@@ -85,7 +85,7 @@ ann_status redis_identify(engine_connection *connection, engine_text *identity,
                           ann_message *error) {
     engine_append(identity, "Redis ");
     engine_address address;
-    if (read_information(connection, "redis_version", identity, error) != ANN_OK ||
+    if (redis_read_information(connection, "redis_version", identity, error) != ANN_OK ||
         find_address(connection->context, &address, error) != ANN_OK) {
         return ANN_FAILED;
     }
@@ -113,21 +113,5 @@ ann_status redis_read_setting(engine_connection *connection, const char *name, e
         return ann_fail(error, ANN_FAILED, "the server shows no value");
     }
     engine_append(value, "%s", reply->element[1]->str);
-    return ANN_OK;
-}
-
-ann_status redis_refuse_eviction(engine_connection *connection, ann_message *error) {
-    engine_text limit = {0};
-    engine_text policy = {0};
-    if (read_information(connection, "maxmemory", &limit, error) != ANN_OK ||
-        read_information(connection, "maxmemory_policy", &policy, error) != ANN_OK) {
-        return ANN_FAILED;
-    }
-    if (strcmp(limit.text, "0") != 0 && strcmp(policy.text, "noeviction") != 0) {
-        return ann_fail(error, ANN_FAILED,
-                        "the server's maxmemory-policy is '%.40s', so loading it could evict your "
-                        "keys or ours; only noeviction will do",
-                        policy.text);
-    }
     return ANN_OK;
 }

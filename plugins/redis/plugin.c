@@ -33,6 +33,16 @@ static const ann_parameter parameters[] = {
         .default_value = "0",
         .help = "Candidates after which a filtered search gives up; 0 means 100 times k",
     },
+    {
+        .size = sizeof(ann_parameter),
+        .type = ANN_TEXT,
+        .name = "thread",
+        .flags = ANN_FOR_QUERY,
+        .default_value = "always",
+        .choices = "[always, when_shared, never]",
+        .help =
+            "When a search starts a thread; when_shared is for several clients on several cores",
+    },
     ENGINE_SERVER_OPTION,
 };
 
@@ -68,8 +78,8 @@ const ann_plugin_v1 *ann_plugin_entry(void) {
         .identify = redis_identify,
         .settings = settings,
         .read_setting = redis_read_setting,
+        .admit = redis_admit,
         /* The first VADD makes the set. */
-        .create_table = redis_refuse_eviction,
         .insert = redis_insert,
         .remove = redis_remove,
         .measure = redis_measure,

@@ -15,7 +15,7 @@ enum {
 struct engine_connection {
     const engine_context *context;
     redisContext *link;
-    engine_shape shape;
+    engine_shape shape; /* k is 0 before the first search */
 };
 
 /* A command's words, each of which may hold any bytes. Starts as {0}. */
@@ -36,6 +36,9 @@ void redis_add_bytes(redis_request *request, const void *bytes, size_t length);
 void redis_add_text(redis_request *request, const char *text);
 /* `keyword` may be NULL. */
 void redis_add_number(redis_request *request, const char *keyword, int64_t number);
+/* Starts anew, with a verb, the set's key and, unless it is NULL, a vector. */
+void redis_begin(redis_request *request, const engine_connection *connection, const char *verb,
+                 const void *vector);
 /* Queues a request. A failure shows in redis_receive. */
 void redis_send(engine_connection *connection, redis_request *request);
 /* Sends all that is queued, and gives the next reply; or NULL, with the cause, for an error. */
@@ -50,7 +53,13 @@ void redis_disconnect(engine_connection *connection);
 ann_status redis_identify(engine_connection *connection, engine_text *identity, ann_message *error);
 ann_status redis_read_setting(engine_connection *connection, const char *name, engine_text *value,
                               ann_message *error);
-ann_status redis_refuse_eviction(engine_connection *connection, ann_message *error);
+/* Appends a field of INFO, which answers where CONFIG is forbidden. */
+ann_status redis_read_information(engine_connection *connection, const char *field,
+                                  engine_text *value, ann_message *error);
+
+/* memory.c */
+ann_status redis_admit(engine_connection *connection, ann_message *error);
+uint64_t redis_measure(engine_connection *connection, bool whole_table);
 
 /* server.c */
 extern const engine_recipe redis_recipe;
@@ -59,10 +68,12 @@ extern const engine_recipe redis_recipe;
 ann_status redis_insert(engine_connection *connection, const ann_rows *rows, ann_message *error);
 ann_status redis_remove(engine_connection *connection, const ann_id *ids, uint64_t count,
                         ann_message *error);
-uint64_t redis_measure(engine_connection *connection, bool whole_table);
 ann_status redis_drop(engine_connection *connection, ann_message *error);
+
+/* search.c */
 void redis_configure(const ann_value *arguments);
 ann_status redis_prepare(engine_connection *connection, engine_shape shape, ann_message *error);
+void redis_end_searches(engine_connection *connection);
 ann_status redis_search(engine_connection *connection, const void *vector, int64_t below,
                         ann_id *ids, ann_message *error);
 ann_status redis_explain(engine_connection *connection, const void *vector, int64_t below,

@@ -21,6 +21,17 @@ void redis_add_number(redis_request *request, const char *keyword, int64_t numbe
     redis_add_text(request, digits);
 }
 
+void redis_begin(redis_request *request, const engine_connection *connection, const char *verb,
+                 const void *vector) {
+    request->count = 0;
+    redis_add_text(request, verb);
+    redis_add_text(request, connection->context->table);
+    if (vector) {
+        redis_add_text(request, "FP32");
+        redis_add_bytes(request, vector, connection->context->setup->dimension * sizeof(float));
+    }
+}
+
 void redis_send(engine_connection *connection, redis_request *request) {
     redisAppendCommandArgv(connection->link, request->count, request->words, request->lengths);
 }

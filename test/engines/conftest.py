@@ -33,7 +33,7 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def large_dataset(tmp_path_factory):
-    """No engine builds it within a few seconds. It has 30 MB."""
+    """It has 30 MB, and takes each engine a while to build."""
     return angular_dataset(tmp_path_factory, 60_000, 128)
 
 

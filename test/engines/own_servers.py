@@ -155,7 +155,7 @@ KINDS = {kind.engine: kind for kind in (PostgreSQL, MariaDB, Redis)}
 
 
 def await_furnished(server: Server, process: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 300
     while True:
         try:
             return server.furnish()

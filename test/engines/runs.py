@@ -8,7 +8,9 @@ from pathlib import Path
 
 from support import BINARIES, wait_for
 
-ENDLESS = ("--workload", "concurrency", "--clients", 1, "--duration", 100)
+ENDLESS = ("--workload", "concurrency", "--clients", 1, "--duration", 1000)
+# A ceiling that only a hang reaches.
+PATIENCE = 300
 
 
 def one_build(engine, dataset, query_args="{ef: 100}", mode=None):
@@ -56,7 +58,7 @@ def private_server(run):
         found = descendants(run.pid)
         return [each for each in found if any(mark in read(each, "cmdline") for mark in marks)]
 
-    return wait_for(look)[0]
+    return wait_for(look, PATIENCE)[0]
 
 
 def await_line(run, text):
@@ -77,7 +79,7 @@ def started(host, *arguments, **options):
 
 def finish(run, status):
     """The records of a run that was started."""
-    stdout, stderr = run.communicate(timeout=120)
+    stdout, stderr = run.communicate(timeout=PATIENCE)
     assert run.returncode == status, stderr
     return [json.loads(line) for line in stdout.splitlines()]
 
@@ -88,5 +90,5 @@ def run_with_mounts(host, mounting, *arguments):
     command = ["unshare", "--mount", *as_user, "sh", "-ec", f'{mounting}; exec "$@"', "sh"]
     command += [BINARIES / "annb-host", *map(str, arguments), "--format", "json"]
     return subprocess.run(
-        command, cwd=host.folder, env=host.env, capture_output=True, text=True, timeout=120
+        command, cwd=host.folder, env=host.env, capture_output=True, text=True, timeout=PATIENCE
     )

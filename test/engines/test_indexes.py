@@ -1,11 +1,12 @@
 """What is particular to each engine: metrics, limits, plans and kinds of index."""
 
+import h5py
 import numpy as np
 import pytest
 from runs import one_build, run_with_mounts
 from support import write_dataset
 
-WIDEST = {"pgvector": 2000, "mariadb": 16350, "redis": 65536}
+WIDEST = {"pgvector": 4000, "mariadb": 16350, "redis": 65536}
 ON_THE_INDEX = "{ef: 200, planner: index}"
 
 
@@ -65,6 +66,35 @@ def test_an_iterative_scan_fills_filtered_answers(host, dataset):
         assert any("iterative_scan is" in each for each in record["asymmetries"]) == is_iterative
 
 
+def test_max_scan_tuples_bounds_an_iterative_scan(host, dataset):
+    grid = "{ef: 10, planner: index, iterative_scan: relaxed_order, max_scan_tuples: [1, 1200]}"
+    cut, whole = host.records(*one_build("pgvector", dataset, grid), "-k", 1100, "--queries", 5)
+    assert cut["index_used"] and whole["index_used"]
+    assert whole["short_results"] == 0 and whole["recall"] > 0.95
+    filtered = ("--workload", "filtered", "--selectivity", 0.01)
+    records = host.records(*one_build("pgvector", dataset, grid), *filtered)
+    recall = {
+        each["query_args"]["max_scan_tuples"]: each["recall"]
+        for each in records
+        if each["filter_column"] == "tag"
+    }
+    assert recall[1] < 0.5 < 0.9 < recall[1200]
+
+
+@pytest.mark.parametrize(("dimension", "is_half"), [(2000, False), (2001, True)])
+def test_pgvector_halves_only_what_it_could_not_index(host, dimension, is_half):
+    dataset = dataset_for(host, "ip", 40, dimension)
+    (record,) = host.records(*one_build("pgvector", dataset, ON_THE_INDEX))
+    assert record["index_used"] and record["recall"] > 0.95
+    assert any("float16" in each for each in record["asymmetries"]) == is_half
+
+
+def test_a_value_beyond_float16_is_refused(host):
+    dataset = write_dataset(host.folder / "large.hdf5", np.eye(20) * 65520)
+    (record,) = host.records(*one_build("pgvector", dataset), "--args", "{precision: half}")
+    assert record["status"] == "unsupported" and "precision: highest" in record["error"]
+
+
 def test_ivfflat(host, dataset):
     records = host.records(
         *("--algorithm", "pgvector-ivfflat", "--dataset", dataset, "--runs", 1),
@@ -82,21 +112,39 @@ def test_redis_quantizes_only_when_asked(host):
     (plain,) = host.records(*arguments)
     (quantized,) = host.records(*arguments, "--args", "{quantization: Q8}")
     assert plain["recall"] == 1
-    assert plain["index_bytes"] > 200 * 1024 * 4 > 2 * quantized["index_bytes"]
+    assert plain["index_bytes"] > 200 * 1024 * 4 > 1.5 * quantized["index_bytes"]
+
+
+def test_redis_is_charged_for_its_allocators_rounding(host):
+    # A vector of 4,100 bytes takes 5,120.
+    (record,) = host.records(*one_build("redis", dataset_for(host, "angular", 300, 1025)))
+    assert 300 * 5120 < record["index_bytes"] < 300 * 7000
+
+
+@pytest.mark.parametrize(("first", "status"), [(-600, "ok"), (2**60, "unsupported")])
+def test_redis_filters_only_where_float64_is_exact(host, first, status):
+    dataset = dataset_for(host, "angular")
+    with h5py.File(dataset, "a") as file:
+        file["columns/stamp"] = first + np.arange(500)
+    filtered = ("--workload", "filtered", "--filter-column", "stamp", "--selectivity", 0.5)
+    (record,) = host.records(*one_build("redis", dataset), *filtered)
+    assert record["status"] == status
+    assert record["recall"] > 0.95 if status == "ok" else "float64" in record["error"]
 
 
 def test_limits_are_told_and_never_clamped(host, dataset):
     assert "1 to 1000" in host.refusal(*one_build("pgvector", dataset, "{ef: 1001}"))
     assert "1 to 10000" in host.refusal(*one_build("mariadb", dataset, "{ef: 10001}"))
+    assert "3 to 127" in host.refusal(*one_build("mariadb", dataset), "--args", "{M: 128}")
     assert "one of" in host.refusal(*one_build("pgvector", dataset, "{iterative_scan: 'off; --'}"))
 
     (record,) = host.records(*one_build("pgvector", dataset), "--args", "{M: 33}", status=1)
     assert "ef_construction must be greater than or equal to 2 * m" in record["error"]
     (record,) = host.records(*one_build("pgvector", dataset), "-k", 1001)
     assert record["status"] == "unsupported" and "1000" in record["error"]
-    wide = dataset_for(host, "euclidean", rows=20, dimension=2001)
+    wide = dataset_for(host, "euclidean", rows=20, dimension=4001)
     (record,) = host.records(*one_build("pgvector", wide))
-    assert record["status"] == "unsupported" and "2000 dimensions" in record["error"]
+    assert record["status"] == "unsupported" and "4000 dimensions" in record["error"]
 
 
 @pytest.mark.parametrize("engine", WIDEST)

@@ -1,5 +1,6 @@
 """The user's own server is left as it was, and its password goes nowhere."""
 
+import json
 import signal
 import time
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import runs
 from own_servers import PASSWORD
-from runs import ENDLESS, one_build
+from runs import ENDLESS, PATIENCE, one_build
 from support import wait_for, write_dataset
 
 
@@ -25,7 +26,7 @@ def at(address):
 
 
 def our_table(server):
-    return wait_for(lambda: [name for name in server.tables() if name != "items"])[0]
+    return wait_for(lambda: [name for name in server.tables() if name != "items"], PATIENCE)[0]
 
 
 def assert_secret(host, secret, *outputs):
@@ -68,13 +69,13 @@ def test_the_usual_file_gives_the_password(host, dataset, server):
 
 def test_the_table_goes_when_the_host_is_killed(host, large_dataset, server):
     arguments = (*one_build(server.engine, large_dataset), *at(server.address(PASSWORD)))
-    with runs.started(host, *arguments) as run:
+    with runs.started(host, *arguments, *ENDLESS) as run:
         our_table(server)
         time.sleep(0.5)
         processes = runs.descendants(run.pid)
         assert not [each for each in processes if PASSWORD in runs.read(each, "cmdline")]
-    wait_for(lambda: not any(map(runs.is_alive, processes)), seconds=10)
-    wait_for(lambda: server.tables() == ["items"], seconds=5)
+    wait_for(lambda: not any(map(runs.is_alive, processes)), PATIENCE)
+    wait_for(lambda: server.tables() == ["items"], PATIENCE)
 
 
 def test_a_dead_server_gives_a_failed_record(host, dataset, engine):
@@ -104,9 +105,70 @@ def test_wide_vectors_are_stored_plain(host, server):
             f"FROM pg_class WHERE relname = '{our_table(server)}'"
         )
         run.send_signal(signal.SIGINT)
-        run.communicate(timeout=30)
+        run.communicate(timeout=PATIENCE)
     in_the_table, toasted = map(int, sizes.split("|"))
     assert in_the_table >= train.size * 4 and toasted == 0
+
+
+@pytest.mark.parametrize("engine", ["pgvector"])
+def test_half_precision_rounds_as_numpy_does(host, server):
+    random = np.random.default_rng(4)
+    train = random.normal(size=(30, 100)) * 2.0 ** random.integers(-28, 13, size=(30, 100))
+    # Ties in both directions, among normal and subnormal numbers, and the largest that fits.
+    train[0, :7] = 2049, 2051, 2**-25, 3 * 2**-25, 2**-14 - 2**-25, 65519, 0
+    dataset = write_dataset(host.folder / "halves.hdf5", train)
+    arguments = (*one_build("pgvector", dataset), *at(server.address(PASSWORD)), *ENDLESS)
+    with runs.started(host, *arguments, "--args", "{precision: half}") as run:
+        runs.await_line(run, "built")
+        rows = server.ask(f"SELECT v FROM {our_table(server)} ORDER BY id")
+        run.send_signal(signal.SIGINT)
+        run.communicate(timeout=PATIENCE)
+    stored = np.array([json.loads(row) for row in rows], dtype="f4")
+    assert np.array_equal(stored, train.astype("f4").astype("f2"))
+
+
+@pytest.mark.parametrize("engine", ["pgvector"])
+def test_the_server_may_close_our_idle_connection(host, dataset, server):
+    arguments = (*one_build("pgvector", dataset), *at(server.address(PASSWORD)))
+    workloads = ("--workload", "concurrency,churn", "--clients", 1, "--duration", 1)
+    with runs.started(host, *arguments, *workloads, "--churn", 0.1) as run:
+        runs.await_line(run, "built")
+        run.send_signal(signal.SIGSTOP)
+        server.ask(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'idle' "
+            "AND application_name LIKE 'annb%' AND query LIKE '%pg_total_relation_size%'"
+        )
+        run.send_signal(signal.SIGCONT)
+        records = runs.finish(run, status=0)
+    assert records[-1]["rebuild_kind"] == "repair"
+    assert all(record["index_bytes"] for record in records)
+
+
+@pytest.mark.parametrize("engine", ["redis"])
+def test_a_table_that_cannot_be_dropped_is_named(host, dataset, server):
+    server.ask("ACL SETUSER hoarder on nopass allkeys +@all -unlink")
+    address = server.address("any").replace("default", "hoarder")
+    done = host.run(*one_build("redis", dataset), *at(address))
+    table = our_table(server)
+    server.ask(f"DEL {table}")
+    assert f"{table} may be left on your server" in done.stderr
+
+
+@pytest.mark.parametrize("engine", ["redis"])
+@pytest.mark.parametrize(
+    ("thread", "clients", "threaded"),
+    [("always", 1, True), ("when_shared", 1, False), ("when_shared", 2, True), ("never", 2, False)],
+)
+def test_when_a_search_starts_a_thread(host, dataset, server, thread, clients, threaded):
+    arguments = one_build("redis", dataset, f"{{ef: 100, thread: {thread}}}")
+    workload = ("--workload", "concurrency", "--clients", clients, "--duration", 0.1)
+    server.ask("CONFIG SET slowlog-log-slower-than 0")
+    try:
+        host.run(*arguments, *workload, *at(server.address(PASSWORD)), "--rows", 200)
+    finally:
+        server.ask("CONFIG SET slowlog-log-slower-than 10000")
+    newest_first = "".join(server.ask("--no-raw SLOWLOG GET 50"))
+    assert ("NOTHREAD" in newest_first.split('"VSIM"')[1]) != threaded
 
 
 @pytest.mark.parametrize("engine", ["pgvector"])

@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import runs
-from runs import ENDLESS, one_build
+from runs import ENDLESS, PATIENCE, one_build
 from support import BINARIES, ROOT, wait_for
 
 LOG_MARK = "The server's log ends:\n"
@@ -23,14 +25,17 @@ def segments_of(processes):
 
 
 def assert_nothing_is_left(host, processes):
-    wait_for(lambda: not any(map(runs.is_alive, processes)), seconds=10)
-    wait_for(lambda: not list(host.scratch.iterdir()), seconds=10)
+    wait_for(lambda: not any(map(runs.is_alive, processes)), PATIENCE)
+    wait_for(lambda: not list(host.scratch.iterdir()), PATIENCE)
     assert not host.processes() and not segments_of(processes)
 
 
 def has_network_socket(process):
     tables = "".join(runs.read(process, f"net/{kind}") for kind in ("tcp", "tcp6"))
-    links = [os.readlink(path) for path in Path(f"/proc/{process}/fd").iterdir()]
+    links = []
+    for path in Path(f"/proc/{process}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            links.append(os.readlink(path))
     inodes = re.findall(r"socket:\[(\d+)\]", " ".join(links))
     return any(f" {inode} " in tables for inode in inodes)
 
@@ -52,12 +57,12 @@ def test_it_is_private_and_pinned_and_ends_with_ctrl_c(host, dataset, engine):
         assert os.sched_getaffinity(server) <= set(pinning["wide"]["server"])
         processes = runs.descendants(run.pid)
         run.send_signal(signal.SIGINT)
-        run.communicate(timeout=30)
+        run.communicate(timeout=PATIENCE)
     assert_nothing_is_left(host, processes)
 
 
 def test_it_ends_with_a_host_that_is_killed_during_a_build(host, large_dataset, engine):
-    with runs.started(host, *one_build(engine, large_dataset)) as run:
+    with runs.started(host, *one_build(engine, large_dataset), *ENDLESS) as run:
         runs.private_server(run)
         time.sleep(1)
         processes = runs.descendants(run.pid)
@@ -65,16 +70,33 @@ def test_it_ends_with_a_host_that_is_killed_during_a_build(host, large_dataset, 
 
 
 def test_a_killed_server_fails_one_point(host, dataset, engine):
-    workload = ("--workload", "concurrency", "--clients", 1, "--duration", 1)
-    with runs.started(host, *one_build(engine, dataset, "{ef: [50, 100]}"), *workload) as run:
+    # The first point lasts until the kill, however late that comes.
+    workloads = ("--workload", "concurrency,filtered", *ENDLESS[2:], "--selectivity", 0.5)
+    with runs.started(host, *one_build(engine, dataset), *workloads) as run:
         runs.await_line(run, "built")
-        time.sleep(0.2)
         processes = runs.descendants(run.pid)
         os.kill(runs.private_server(run), signal.SIGKILL)
-        first, second = runs.finish(run, status=1)
+        first, second, _ = runs.finish(run, status=1)
     assert (first["status"], first["qps"], second["status"]) == ("failed", None, "ok")
     assert "The server was killed by signal 9" in first["error"]
     assert "ready" in first["error"].partition(LOG_MARK)[2].lower()
+    assert_nothing_is_left(host, processes)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root has anything to give up")
+def test_postgresql_does_without_the_capability_that_containers_lack(host, dataset):
+    command = ["setpriv", "--bounding-set=-dac_read_search", BINARIES / "annb-host"]
+    command += map(str, (*one_build("pgvector", dataset), *ENDLESS))
+    options = {"cwd": host.folder, "env": host.env, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as run:
+        try:
+            runs.await_line(run, "built")
+            status = runs.read(runs.private_server(run), "status")
+            processes = runs.descendants(run.pid)
+        finally:
+            run.kill()
+    only_dac_override = f"{1 << 1:016x}"
+    assert f"CapPrm:\t{only_dac_override}" in status and "Uid:" + "\t65534" * 4 in status
     assert_nothing_is_left(host, processes)
 
 
@@ -116,7 +138,7 @@ def test_a_full_disk_fails_the_build(host, large_dataset, engine, megabytes):
         host,
         f'mount -t tmpfs -o size={megabytes}m none "$TMPDIR"',
         *one_build(engine, large_dataset),
-        *("--memory-limit", "256MiB", "--args", "{M: [4, 5]}", "--timeout", 60),
+        *("--memory-limit", "256MiB", "--args", "{M: [4, 5]}"),
     )
     assert done.returncode == 1, done.stderr
     records = list(map(json.loads, done.stdout.splitlines()))

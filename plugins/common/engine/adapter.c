@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "common/engine/connection.h"
 #include "common/engine/service.h"
 
 /* A process holds one index, and the calls that start and stop a server take no handle. */
@@ -82,7 +83,9 @@ static double seconds_now(void) {
 
 static ann_status load_then_index(const ann_rows *rows, ann_message *error) {
     double began = seconds_now();
-    ann_status status = service.driver->insert(service.connection, rows, error);
+    ann_status status = service.driver->load
+                            ? service.driver->load(service.connection, rows, error)
+                            : insert_batches(service.connection, rows, NULL, error);
     if (status != ANN_OK) {
         return status;
     }
@@ -116,9 +119,7 @@ static ann_status set_query_arguments(void *index, const ann_value *arguments, a
 
 static void close_client(void *handle) {
     client *self = handle;
-    if (self->connection) {
-        service.driver->disconnect(self->connection);
-    }
+    engine_disconnect(service.driver, &self->connection);
     free(self);
 }
 
@@ -127,7 +128,8 @@ static ann_status open_client(void *index, void **handle, ann_message *error) {
     if (!self) {
         return ann_fail(error, ANN_OUT_OF_MEMORY, "no memory for a client");
     }
-    ann_status status = service.driver->connect(&service.context, &self->connection, error);
+    ann_status status =
+        engine_reconnect(service.driver, &service.context, &self->connection, error);
     if (status == ANN_OK) {
         *handle = self;
     } else {
@@ -188,15 +190,21 @@ static ann_status remove_rows(void *handle, const ann_id *ids, uint64_t count, a
 }
 
 static ann_status repair(void *index, ann_message *error) {
+    engine_service_revive(&service);
     return checked(step(service.driver->repair, error), error);
 }
 
+static uint64_t measure(bool whole_table) {
+    engine_service_revive(&service);
+    return service.driver->measure(service.connection, whole_table);
+}
+
 static uint64_t get_memory_usage(void *index) {
-    return service.driver->measure(service.connection, false);
+    return measure(false);
 }
 
 static uint64_t get_disk_usage(void *index) {
-    return service.driver->measure(service.connection, true);
+    return measure(true);
 }
 
 static const ann_filter_v1 filter_table = {.size = sizeof filter_table, .query = filtered_query};

@@ -57,7 +57,7 @@ typedef struct {
     /* Optional. Changes the description for a definition. */
     void (*choose)(const ann_value *definition, ann_description *description);
     const engine_recipe *recipe;
-    uint32_t most_dimensions; /* Of float vectors; 0 for no limit */
+    uint32_t most_dimensions, most_bits;
 
     /* Succeeds when a real query has. `disconnect` follows if a connection was set, in any case. */
     ann_status (*connect)(const engine_context *context, engine_connection **connection,
@@ -70,12 +70,16 @@ typedef struct {
     const char *const *settings;
     ann_status (*read_setting)(engine_connection *connection, const char *name, engine_text *value,
                                ann_message *error);
+    /* Optional. Off the clock, before a build: refuses the server, or reports asymmetries. */
+    ann_status (*admit)(engine_connection *connection, ann_message *error);
 
     /* Optional, the three. The index comes before the rows or, in a bulk build, after them. */
     ann_status (*create_table)(engine_connection *connection, ann_message *error);
     ann_status (*create_index)(engine_connection *connection, ann_message *error);
     ann_status (*finish_build)(engine_connection *connection, ann_message *error);
-    /* One transaction or pipeline, of ENGINE_BATCH_ROWS at most; but a bulk build is one insert. */
+    /* Optional. All the rows of a bulk build, which else go in batches. */
+    ann_status (*load)(engine_connection *connection, const ann_rows *rows, ann_message *error);
+    /* One transaction or pipeline, of ENGINE_BATCH_ROWS at most. */
     ann_status (*insert)(engine_connection *connection, const ann_rows *rows, ann_message *error);
     ann_status (*remove)(engine_connection *connection, const ann_id *ids, uint64_t count,
                          ann_message *error);
@@ -121,7 +125,7 @@ ann_status engine_check_written(uint64_t written, uint64_t given, ann_message *e
 #define ENGINE_EF_PARAMETER(most)                                                                  \
     {                                                                                              \
         .size = sizeof(ann_parameter), .type = ANN_INTEGER, .name = "ef",                          \
-        .flags = ANN_FOR_QUERY | ANN_EFFORT, .minimum = 1, .maximum = (most),                      \
+        .flags = ANN_FOR_QUERY | ANN_EFFORT | ANN_AT_LEAST_K, .minimum = 1, .maximum = (most),     \
         .default_value = "40", .sweep = "[10, 20, 40, 80, 160, 320]",                              \
         .help = "Candidates that a search keeps; an ef below k means k",                           \
     }

@@ -3,10 +3,66 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
+#include "common/engine/connection.h"
+
 enum { SETTLE_MICROSECONDS = 200000 };
+/* Less than the janitor is given, after the worker's death and after an orderly stop. */
+static const struct itimerval HURRIED = {.it_value.tv_usec = 850000};
+static const struct itimerval UNHURRIED = {.it_value.tv_sec = 30};
+
+static engine_text warning;
+
+static void word_warning(const engine_context *context, const char *cause) {
+    warning = (engine_text){0};
+    engine_append(&warning, ANN_WARNING_MARK "%s may be left on your server: %.*s\n",
+                  context->table, (int)strcspn(cause, "\n"), cause);
+}
+
+static void warn(int unused) {
+    (void)!write(STDERR_FILENO, warning.text, warning.length);
+}
+
+/* It tries the connection that stands ready, if there is one, and then a new one. */
+static ann_status drop(const engine_driver *driver, const engine_context *context,
+                       engine_connection **connection, ann_message *error) {
+    if (*connection && driver->drop(*connection, error) == ANN_OK) {
+        return ANN_OK;
+    }
+    ann_status status = engine_reconnect(driver, context, connection, error);
+    return status != ANN_OK ? status : driver->drop(*connection, error);
+}
+
+static ann_status clean_up(const engine_driver *driver, const engine_context *context,
+                           ann_message *error) {
+    /* A distant server can take longer to admit a client than the worker's death leaves us. */
+    engine_connection *connection = NULL;
+    engine_reconnect(driver, context, &connection, error);
+    char farewell = 0;
+    bool orderly = TEMP_FAILURE_RETRY(read(STDIN_FILENO, &farewell, 1)) == 1;
+
+    /* A janitor that runs out of time is killed, so it speaks up just before. */
+    word_warning(context, "it is slow to answer");
+    signal(SIGALRM, warn);
+    setitimer(ITIMER_REAL, orderly ? &UNHURRIED : &HURRIED, NULL);
+    if (orderly) {
+        /* The network may have forgotten a connection that idled for hours. */
+        engine_reconnect(driver, context, &connection, error);
+    }
+    ann_status status = drop(driver, context, &connection, error);
+    signal(SIGALRM, SIG_IGN);
+    if (status == ANN_OK && !orderly) {
+        /* What the worker sent last may have been carried out after the drop. */
+        usleep(SETTLE_MICROSECONDS);
+        status = drop(driver, context, &connection, error);
+    }
+    engine_disconnect(driver, &connection);
+    return status;
+}
 
 static _Noreturn void serve(int lifeline, const engine_driver *driver,
                             const engine_context *context) {
@@ -14,25 +70,13 @@ static _Noreturn void serve(int lifeline, const engine_driver *driver,
     setpgid(0, 0);
     dup2(lifeline, STDIN_FILENO);
     closefrom(STDERR_FILENO + 1);
-    char farewell = 0;
-    bool orderly = TEMP_FAILURE_RETRY(read(STDIN_FILENO, &farewell, 1)) == 1;
-
-    engine_connection *connection = NULL;
     ann_message error = {""};
-    ann_status status = driver->connect(context, &connection, &error);
-    status = status != ANN_OK ? status : driver->drop(connection, &error);
-    if (status == ANN_OK && !orderly) {
-        /* What the worker sent last may have been carried out after the drop. */
-        usleep(SETTLE_MICROSECONDS);
-        status = driver->drop(connection, &error);
+    if (clean_up(driver, context, &error) == ANN_OK) {
+        _exit(EXIT_SUCCESS);
     }
-    if (status != ANN_OK) {
-        dprintf(STDERR_FILENO, "%s may be left on your server: %s\n", context->table, error.text);
-    }
-    if (connection) {
-        driver->disconnect(connection);
-    }
-    _exit(status == ANN_OK ? EXIT_SUCCESS : EXIT_FAILURE);
+    word_warning(context, error.text);
+    warn(0);
+    _exit(EXIT_FAILURE);
 }
 
 ann_status engine_janitor_start(engine_janitor *janitor, const engine_driver *driver,

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/engine/connection.h"
+
 enum { POLL_MICROSECONDS = 10000, MOST_START_POLLS = 12000, LAST_WORDS_POLLS = 10 };
 enum { TAIL_BYTES = 2400 };
 
@@ -54,12 +56,8 @@ static ann_status await_answer(const engine_private_server *server, const engine
                                ann_message *error) {
     ann_message cause = {""};
     for (int polls = 0; polls < MOST_START_POLLS; polls++) {
-        if (driver->connect(context, connection, &cause) == ANN_OK) {
+        if (engine_reconnect(driver, context, connection, &cause) == ANN_OK) {
             return ANN_OK;
-        }
-        if (*connection) {
-            driver->disconnect(*connection);
-            *connection = NULL;
         }
         if (engine_process_has_ended(server->process, &(engine_text){0})) {
             break;

@@ -7,6 +7,7 @@
 #include <sys/random.h>
 
 #include "common/engine/address.h"
+#include "common/engine/connection.h"
 
 static engine_text read_setting(const engine_service *service, const char *name) {
     engine_text value = {0};
@@ -29,23 +30,20 @@ static uint32_t hash_settings(const engine_service *service) {
     return hash;
 }
 
-static void disconnect(engine_service *service) {
-    if (service->connection) {
-        service->driver->disconnect(service->connection);
-        service->connection = NULL;
-    }
+static ann_status connect_service(engine_service *service, ann_message *error) {
+    return engine_reconnect(service->driver, &service->context, &service->connection, error);
 }
 
 static ann_status describe_own(engine_service *service, ann_message *error) {
     engine_text *version = &service->program.version;
-    ann_status status = service->driver->connect(&service->context, &service->connection, error);
+    ann_status status = connect_service(service, error);
     if (status == ANN_OK) {
         status = service->driver->identify(service->connection, version, error);
     }
     if (status == ANN_OK) {
         engine_append(version, ", settings %08" PRIx32, hash_settings(service));
     }
-    disconnect(service);
+    engine_disconnect(service->driver, &service->connection);
     if (status != ANN_FAILED) {
         return status;
     }
@@ -70,12 +68,11 @@ ann_status engine_service_describe(engine_service *service, const char *address,
 
 static ann_status check_limits(const engine_service *service, ann_message *error) {
     const ann_setup *setup = service->context.setup;
-    uint32_t most = service->driver->most_dimensions;
-    /* The limit is one of bytes. */
-    most *= setup->element == ANN_BITS ? 32 : 1;
-    if (most > 0 && setup->dimension > most) {
+    const engine_driver *driver = service->driver;
+    uint32_t most = setup->element == ANN_BITS ? driver->most_bits : driver->most_dimensions;
+    if (setup->dimension > most) {
         return ann_fail(error, ANN_UNSUPPORTED, "%s indexes at most %u dimensions, not %u",
-                        service->driver->description->name, most, setup->dimension);
+                        driver->description->name, most, setup->dimension);
     }
     if (setup->column_count > ENGINE_MOST_COLUMNS) {
         return ann_fail(error, ANN_UNSUPPORTED, "the plugin takes at most %d filter columns",
@@ -95,7 +92,7 @@ static ann_status name_table(engine_context *context, ann_message *error) {
 
 static ann_status join_own(engine_service *service, ann_message *error) {
     const engine_context *context = &service->context;
-    ann_status status = service->driver->connect(context, &service->connection, error);
+    ann_status status = connect_service(service, error);
     if (status != ANN_OK) {
         return status;
     }
@@ -138,6 +135,9 @@ ann_status engine_service_start(engine_service *service, const ann_setup *setup,
                                                          &service->connection, error);
     }
     status = status != ANN_OK ? status : report_settings(service, error);
+    if (status == ANN_OK && service->driver->admit) {
+        status = service->driver->admit(service->connection, error);
+    }
     if (engine_service_check(service, status, error) != ANN_OK) {
         engine_service_stop(service);
     }
@@ -145,9 +145,16 @@ ann_status engine_service_start(engine_service *service, const ann_setup *setup,
 }
 
 void engine_service_stop(engine_service *service) {
-    disconnect(service);
+    engine_disconnect(service->driver, &service->connection);
     engine_janitor_finish(&service->janitor);
     engine_private_stop(&service->private_server);
+}
+
+void engine_service_revive(engine_service *service) {
+    ann_message cause = {""};
+    if (service->driver->identify(service->connection, &(engine_text){0}, &cause) != ANN_OK) {
+        connect_service(service, &cause);
+    }
 }
 
 ann_status engine_service_check(const engine_service *service, ann_status status,

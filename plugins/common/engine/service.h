@@ -23,6 +23,8 @@ ann_status engine_service_describe(engine_service *service, const char *address,
 ann_status engine_service_start(engine_service *service, const ann_setup *setup,
                                 const ann_server_setup *server, ann_message *error);
 void engine_service_stop(engine_service *service);
+/* Connects again if the server has closed the connection, which idles while clients are timed. */
+void engine_service_revive(engine_service *service);
 
 /* Passes a status on, and adds what the server has to say to the message of a failure. */
 ann_status engine_service_check(const engine_service *service, ann_status status,
