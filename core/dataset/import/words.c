@@ -160,7 +160,9 @@ static bool survey(word_reader *words, const annb_dialect *dialect, guint64 *dim
             return false;
         }
         const annb_field_row *row = &fields->row;
-        if (counts->len == 0 && read_header(row, &words->promised, dimension)) {
+        guint64 rows = 0;
+        if (counts->len == 0 && read_header(row, &rows, dimension)) {
+            words->promised = rows;
             words->has_header = true;
             words->first_line = row->line + 1;
             return true;
