@@ -8,12 +8,13 @@ cpython_calls cpython;
 
 /* A thread keeps its state until it ends: making one for each query would cost a microsecond. */
 static _Thread_local PyThreadState *thread_state;
+static _Thread_local PyGILState_STATE state_before;
 static pthread_key_t thread_end;
 
 /* This frees what the class kept in a threading.local. */
 static void release_thread(void *unused) {
     cpython_enter();
-    cpython.PyGILState_Release(PyGILState_UNLOCKED);
+    cpython.PyGILState_Release(state_before);
 }
 
 static ann_status find_calls(void *library, ann_message *error) {
@@ -64,7 +65,7 @@ void cpython_enter(void) {
     if (thread_state) {
         cpython.PyEval_RestoreThread(thread_state);
     } else {
-        cpython.PyGILState_Ensure();
+        state_before = cpython.PyGILState_Ensure();
         pthread_setspecific(thread_end, &thread_end);
     }
 }
