@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/console.h"
 #include "base/random.h"
 #include "dataset/nearest.h"
 #include "dataset/shipped.h"
@@ -140,6 +141,19 @@ static bool establish(const annb_nearest_task *task, uint32_t needed, double sec
                               error);
 }
 
+/* Gives the cache's copy if that has the depth needed. It can be paged out, which matters where
+ * several filters each have a truth. */
+static annb_truth *keep(const annb_dataset *dataset, const char *name, const annb_truth *truth,
+                        uint32_t needed) {
+    annb_console_status("Writing the true neighbours to the cache");
+    annb_truth_cache_put(dataset, name, truth);
+    bool is_searched = truth->searched_count == truth->query_count;
+    annb_truth *stored =
+        needed == truth->depth ? annb_truth_cache_get(dataset, name, needed, is_searched) : NULL;
+    annb_console_clear_status();
+    return stored;
+}
+
 annb_truth *annb_truth_get_within(const annb_dataset *dataset, uint32_t depth,
                                   const annb_row_filter *filter, const annb_searcher *searcher,
                                   double seconds, GError **error) {
@@ -161,10 +175,7 @@ annb_truth *annb_truth_get_within(const annb_dataset *dataset, uint32_t depth,
     if (!truth || !establish(&task, needed, seconds, truth, error)) {
         return NULL;
     }
-    annb_truth_cache_put(dataset, name, truth);
-    /* The cache's copy can be paged out, which matters where several filters each have a truth. */
-    annb_truth *stored =
-        needed == truth->depth ? annb_truth_cache_get(dataset, name, needed, isinf(seconds)) : NULL;
+    annb_truth *stored = keep(dataset, name, truth, needed);
     if (stored) {
         return stored;
     }

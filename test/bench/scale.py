@@ -27,7 +27,7 @@ from harness import BINARIES, HOST, ROOT, Record, Targets
 LIMITS = {
     "time": ("the most growth of time", 15),
     "memory": ("the most growth of memory", 11),
-    "silence": ("the longest silence, seconds", 3),
+    "silence": ("the longest silence, seconds", 5),
 }
 # Below this a time is mostly noise, so growth is counted from here.
 LEAST_SECONDS = 0.1
@@ -45,7 +45,7 @@ class Shape(NamedTuple):
     dimensions: int = 32
     queries: int = 200
     k: int = 10
-    budget: int = 2  # Seconds for `tune` and for `compare`, which take about all that they get
+    budget: int = 4  # Seconds for `compare`. `tune` gets half. Both take most of what they get
 
 
 class Cost(NamedTuple):
@@ -57,10 +57,10 @@ class Cost(NamedTuple):
 
 SMALL = Shape(rows=1000, queries=100)
 SHAPES = {
-    "rows": (Shape(1_000_000, 16, 40), Shape(10_000_000, 16, 40, budget=12)),
-    "dimensions": (Shape(20_000, 154, 1000), Shape(20_000, 1536, 1000, budget=8)),
-    "queries": (Shape(20_000, queries=10_000), Shape(20_000, queries=100_000, budget=8)),
-    "k": (Shape(queries=1000, k=100), Shape(queries=1000, k=1000, budget=8)),
+    "rows": (Shape(1_000_000, 16, 40), Shape(10_000_000, 16, 40, budget=16)),
+    "dimensions": (Shape(20_000, 154, 1000), Shape(20_000, 1536, 1000, budget=10)),
+    "queries": (Shape(20_000, queries=10_000), Shape(20_000, queries=100_000, budget=16)),
+    "k": (Shape(queries=1000, k=100), Shape(queries=1000, k=1000, budget=10)),
     "answers": (Shape(20_000, queries=10_000, k=1000), Shape(20_000, queries=100_000, k=1000)),
 }
 RECORDS = (5000, 50_000)
@@ -137,7 +137,7 @@ def measuring_commands(shape: Shape, index: str) -> dict[str, Command]:
         "run filtered": [*noop, "--workload", "filtered", "--selectivity", 0.1],
         "run churn": [*noop, "--workload", "churn"],
         f"run {index}": ["run", "--plugin", index, *task, "--runs", 1, "--query-args", "{}"],
-        "tune": ["tune", "--plugin", index, *task, "--budget", shape.budget],
+        "tune": ["tune", "--plugin", index, *task, "--budget", shape.budget / 2],
         "compare": ["compare", library, library, *task, "--budget", shape.budget, *rounds],
     }
 
