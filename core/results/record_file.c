@@ -107,7 +107,8 @@ static bool check_fields(const ann_value *fields, GError **error) {
             return annb_refuse(error, "the record lacks '%s'", texts[i]);
         }
     }
-    return true;
+    return !annb_value_is(ann_find(fields, "evidence"), ANN_LIST) ||
+           annb_refuse(error, "its 'evidence' is no map");
 }
 
 bool annb_record_file_read(const char *path, ann_value *fields, GError **error) {

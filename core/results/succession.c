@@ -29,17 +29,31 @@ static const char *last_use(const ann_value *fields, GHashTable *reused) {
     return g_strcmp0(again, measured) > 0 ? again : measured;
 }
 
-static int newest_first(const void *one, const void *other, void *reused) {
-    return g_strcmp0(last_use(*(const ann_value *const *)other, reused),
-                     last_use(*(const ann_value *const *)one, reused));
+typedef struct {
+    const char *when;
+    ann_value *fields;
+} dated;
+
+static int newest_first(const void *one, const void *other) {
+    return g_strcmp0(((const dated *)other)->when, ((const dated *)one)->when);
+}
+
+static GArray *sort_by_last_use(const GPtrArray *records, GHashTable *reused) {
+    GArray *sorted = g_array_sized_new(FALSE, FALSE, sizeof(dated), records->len);
+    for (guint i = 0; i < records->len; i++) {
+        dated record = {last_use(records->pdata[i], reused), records->pdata[i]};
+        g_array_append_val(sorted, record);
+    }
+    g_array_sort(sorted, newest_first);
+    return sorted;
 }
 
 /* Within each group, only records whose `field` equals the newest one's stay current. */
-static void keep_newest(const GPtrArray *sorted, char *(*group_of)(const ann_value *),
+static void keep_newest(const GArray *sorted, char *(*group_of)(const ann_value *),
                         const char *field, bool failures_count) {
     g_autoptr(GHashTable) newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < sorted->len; i++) {
-        ann_value *fields = sorted->pdata[i];
+        ann_value *fields = g_array_index(sorted, dated, i).fields;
         if (!annb_archive_is_current(fields)) {
             continue;
         }
@@ -55,11 +69,9 @@ static void keep_newest(const GPtrArray *sorted, char *(*group_of)(const ann_val
 }
 
 void annb_succession_mark(const GPtrArray *records, GHashTable *reused) {
-    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-    g_ptr_array_extend(sorted, (GPtrArray *)records, NULL, NULL);
-    g_ptr_array_sort_with_data(sorted, newest_first, reused);
-    keep_newest(sorted, series_key, "plugin", true);
-    keep_newest(sorted, workload_key, "curve", false);
-    g_ptr_array_sort_with_data(sorted, newest_first, NULL);
-    keep_newest(sorted, point_key, "file", true);
+    g_autoptr(GArray) by_use = sort_by_last_use(records, reused);
+    keep_newest(by_use, series_key, "plugin", true);
+    keep_newest(by_use, workload_key, "curve", false);
+    g_autoptr(GArray) by_measurement = sort_by_last_use(records, NULL);
+    keep_newest(by_measurement, point_key, "file", true);
 }

@@ -23,7 +23,7 @@ static ann_value vector_features(void) {
     annb_auto_value line = find_in_file("/proc/cpuinfo", "^(?:flags|Features)\\s*: (.*)$");
     g_auto(GStrv) words = g_strsplit(line.type == ANN_TEXT ? line.as.text : "", " ", -1);
     g_autoptr(GRegex) vector =
-        g_regex_new("^(sse|ssse|avx|fma|f16c|bmi|amx|asimd|sve|sme|i8mm|bf16)", 0, 0, NULL);
+        g_regex_new("^(sse|ssse|avx|fma|f16c|bmi|amx|asimd|sve|sme(?!p)|i8mm|bf16)", 0, 0, NULL);
     ann_value features = annb_value_list();
     for (char **word = words; *word; word++) {
         if (g_regex_match(vector, *word, 0, NULL)) {

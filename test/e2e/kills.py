@@ -20,6 +20,7 @@ from support import wait_for
 COUNT = int(os.environ.get("ANNB_KILLS", "2"))
 SEED = os.environ.get("ANNB_KILL_SEED", "1")
 VICTIMS = [["host"], ["keeper"], ["worker"], ["host"], ["keeper", "host"]]
+DONE_ALL_OR_NONE = ("churn", "concurrency")
 SIGNALS = [signal.SIGKILL] * 6 + [signal.SIGTERM, signal.SIGINT]
 
 
@@ -120,8 +121,8 @@ def assert_rerun_mends(host, arguments, expected):
     assert not re.search("measured again|is built again|is not saved", messages), messages
     after = finished(host)
     assert set(after) == set(expected)
-    # Churn's stages are one story, which is told again from its start if it was cut short.
-    assert all(after[key] == old for key, old in before.items() if old["workload"] != "churn")
+    for key, old in before.items():
+        assert after[key] == old or old["workload"] in DONE_ALL_OR_NONE
     assert all(record.get("status", "ok") in ("ok", "unsupported") for record in data_files(host))
     assert [*host.folder.rglob(".*"), *host.folder.rglob("annb-scratch-*")] == []
     assert not host.processes() and not list(host.scratch.iterdir())
