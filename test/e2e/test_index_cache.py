@@ -6,6 +6,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 
 import h5py
 import numpy as np
@@ -43,6 +44,21 @@ def test_a_loaded_index_has_the_cost_of_the_first_build(host, dataset):
     assert [loaded[key] for key in COST] == [built[key] for key in COST]
     assert built["build_s"] >= 0.3 and loaded["load_s"] > 0 and "load_s" not in built
     assert loaded["recall"] > 0.98
+
+
+def test_load_during_a_build_is_no_flag_on_the_queries(host, dataset):
+    cpu = {max(os.sched_getaffinity(0))}
+    build = {"fit": "sleep", "fit_amount": 500}
+    spin = ["sh", "-c", "while :; do :; done"]
+    with subprocess.Popen(spin, preexec_fn=lambda: os.sched_setaffinity(0, cpu)) as other:
+        try:
+            [built], _ = run(host, dataset, build=build)
+        finally:
+            other.kill()
+    [loaded], _ = run(host, dataset, build=build)
+    assert loaded["index_loaded"] and "during the build" in built["evidence"]["build_other_load"]
+    assert loaded["evidence"]["build_other_load"] == built["evidence"]["build_other_load"]
+    assert "build" not in loaded["evidence"].get("other_load", "")
 
 
 def test_the_peak_of_the_first_build_is_kept(host, dataset):

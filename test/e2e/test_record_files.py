@@ -8,7 +8,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from support import scripted, wait_for
+from support import scripted, wait_for, write_dataset
 
 FLIPS = int(os.environ.get("ANNB_FLIPS", "150"))
 
@@ -69,6 +69,14 @@ def test_a_record_too_long_for_a_header_is_checked_too(host, dataset):
     path = host.folder / record["file"]
     path.write_bytes(path.read_bytes().replace(b'"k": 10', b'"k": 11'))
     assert "has changed since it was written" in host.run(*arguments).stderr
+
+
+def test_an_array_of_several_chunks_is_whole(host):
+    data = write_dataset(host.folder / "many.hdf5", np.eye(400, 2), np.ones((701, 2)))
+    [record] = host.records("--plugin", "noop", "--dataset", data, "-k", 400, "--runs", 1)
+    with h5py.File(host.folder / record["file"]) as file:
+        assert file["neighbors"].chunks[0] < 701 and file["neighbors"].fletcher32
+        assert np.array_equal(file["neighbors"], np.tile(np.arange(400), (701, 1)))
 
 
 def test_what_ann_benchmarks_adds_to_a_record_is_no_damage(host, dataset):
