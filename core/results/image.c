@@ -51,15 +51,15 @@ static hid_t create(void **kept) {
 
 void *annb_image_make(annb_image_fill *fill, const void *context, size_t *bytes, GError **error) {
     g_autofree void *image = NULL;
-    annb_auto_hid file = create(&image);
+    hid_t file = create(&image);
     ssize_t size = 0;
     if (file < 0 || !fill(file, context) || H5Fflush(file, H5F_SCOPE_LOCAL) < 0 ||
         (size = H5Fget_file_image(file, NULL, 0)) < 0 || H5Fclose(file) < 0) {
         g_autofree char *cause = annb_hdf5_cause();
+        annb_hdf5_close(&file);
         (void)annb_fail(error, "cannot lay out a record in memory: %s", cause);
         return NULL;
     }
-    file = H5I_INVALID_HID;
     *bytes = (size_t)size;
     return g_steal_pointer(&image);
 }

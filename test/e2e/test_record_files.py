@@ -11,6 +11,8 @@ import pytest
 from support import scripted, wait_for, write_dataset
 
 FLIPS = int(os.environ.get("ANNB_FLIPS", "150"))
+# HDF5 1.10 does not free a header whose checksum is wrong.
+LEAKY = {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:detect_leaks=0"}
 
 
 def content(path):
@@ -39,7 +41,7 @@ def test_a_flipped_bit_gives_no_reader_a_wrong_number(host, dataset):
             assert content(path) == expected
         except (OSError, KeyError, RuntimeError):
             refused += 1
-    done = host.run("export", "--format", "json", status={0, 1})
+    done = host.run("export", "--format", "json", env=LEAKY)
     assert refused > FLIPS / 4 and "hangs or crashes" not in done.stderr
     unplaced = dict.fromkeys(["file", "superseded", "frontier"])
     survivors = [{**json.loads(line), **unplaced} for line in done.stdout.splitlines()]
@@ -54,7 +56,7 @@ def test_a_rerun_measures_again_or_prints_the_very_same(host, dataset):
     chance = random.Random(2)
     for record in first:
         record["file"].write_bytes(flip(record["file"].read_bytes(), chance))
-    second = host.scripted(dataset, "--queries", 2, **sweep)
+    second = host.scripted(dataset, "--queries", 2, **sweep, env=LEAKY)
     pairs = zip(first, second, strict=True)
     kept = [(old, new) for old, new in pairs if old["manifest"] == new["manifest"]]
     assert 0 < len(kept) < len(first) and all(old == new for old, new in kept)
