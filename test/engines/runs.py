@@ -3,9 +3,9 @@
 import json
 import os
 import subprocess
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
+from kills import descendants, read
 from support import BINARIES, wait_for
 
 ENDLESS = ("--workload", "concurrency", "--clients", 1, "--duration", 1000)
@@ -25,29 +25,6 @@ def one_build(engine, dataset, query_args="{ef: 100}", mode=None):
 def manifest(host):
     (path,) = host.results.glob("manifests/*.json")
     return json.loads(path.read_text())
-
-
-def read(process, name):
-    """A file of /proc, or nothing if the process has gone."""
-    with suppress(OSError):
-        return Path(f"/proc/{process}/{name}").read_text(errors="replace")
-    return ""
-
-
-def children(process):
-    threads = []
-    with suppress(OSError):
-        threads = os.listdir(f"/proc/{process}/task")
-    lists = [read(process, f"task/{thread}/children") for thread in threads]
-    return [int(child) for listed in lists for child in listed.split()]
-
-
-def descendants(process):
-    return [found for child in children(process) for found in (child, *descendants(child))]
-
-
-def is_alive(process):
-    return bool(read(process, "cmdline"))
 
 
 def private_server(run):

@@ -4,6 +4,7 @@ import json
 import signal
 import time
 
+import kills
 import numpy as np
 import pytest
 import runs
@@ -72,9 +73,9 @@ def test_the_table_goes_when_the_host_is_killed(host, large_dataset, server):
     with runs.started(host, *arguments, *ENDLESS) as run:
         our_table(server)
         time.sleep(0.5)
-        processes = runs.descendants(run.pid)
-        assert not [each for each in processes if PASSWORD in runs.read(each, "cmdline")]
-    wait_for(lambda: not any(map(runs.is_alive, processes)), PATIENCE)
+        processes = kills.descendants(run.pid)
+        assert not [each for each in processes if PASSWORD in kills.read(each, "cmdline")]
+    wait_for(lambda: not any(map(kills.is_alive, processes)), PATIENCE)
     wait_for(lambda: server.tables() == ["items"], PATIENCE)
 
 

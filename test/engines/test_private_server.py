@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import kills
 import pytest
 import runs
 from runs import ENDLESS, PATIENCE, one_build
@@ -25,13 +26,13 @@ def segments_of(processes):
 
 
 def assert_nothing_is_left(host, processes):
-    wait_for(lambda: not any(map(runs.is_alive, processes)), PATIENCE)
+    wait_for(lambda: not any(map(kills.is_alive, processes)), PATIENCE)
     wait_for(lambda: not list(host.scratch.iterdir()), PATIENCE)
     assert not host.processes() and not segments_of(processes)
 
 
 def has_network_socket(process):
-    tables = "".join(runs.read(process, f"net/{kind}") for kind in ("tcp", "tcp6"))
+    tables = "".join(kills.read(process, f"net/{kind}") for kind in ("tcp", "tcp6"))
     links = []
     for path in Path(f"/proc/{process}/fd").iterdir():
         with suppress(FileNotFoundError):
@@ -50,12 +51,12 @@ def test_it_is_private_and_pinned_and_ends_with_ctrl_c(host, dataset, engine):
         assert [folder.stat().st_mode & 0o77 for folder in socket.parents[:2]] == [0, 0]
         assert socket.parents[1].stat().st_uid == os.geteuid()
         assert not has_network_socket(server)
-        assert "/dev/shm" not in runs.read(server, "maps")
+        assert "/dev/shm" not in kills.read(server, "maps")
         if engine == "pgvector":
-            assert not re.search(r"^Uid:.*\t0\b", runs.read(server, "status"), re.MULTILINE)
+            assert not re.search(r"^Uid:.*\t0\b", kills.read(server, "status"), re.MULTILINE)
         (pinning,) = runs.manifest(host)["plugins"][f"{engine}-normalized"]["pinning"]
         assert os.sched_getaffinity(server) <= set(pinning["wide"]["server"])
-        processes = runs.descendants(run.pid)
+        processes = kills.descendants(run.pid)
         run.send_signal(signal.SIGINT)
         run.communicate(timeout=PATIENCE)
     assert_nothing_is_left(host, processes)
@@ -65,7 +66,7 @@ def test_it_ends_with_a_host_that_is_killed_during_a_build(host, large_dataset, 
     with runs.started(host, *one_build(engine, large_dataset), *ENDLESS) as run:
         runs.private_server(run)
         time.sleep(1)
-        processes = runs.descendants(run.pid)
+        processes = kills.descendants(run.pid)
     assert_nothing_is_left(host, processes)
 
 
@@ -74,7 +75,7 @@ def test_a_killed_server_fails_one_point(host, dataset, engine):
     workloads = ("--workload", "concurrency,filtered", *ENDLESS[2:], "--selectivity", 0.5)
     with runs.started(host, *one_build(engine, dataset), *workloads) as run:
         runs.await_line(run, "built")
-        processes = runs.descendants(run.pid)
+        processes = kills.descendants(run.pid)
         os.kill(runs.private_server(run), signal.SIGKILL)
         first, second, _ = runs.finish(run, status=1)
     assert (first["status"], first["qps"], second["status"]) == ("failed", None, "ok")
@@ -91,8 +92,8 @@ def test_postgresql_does_without_the_capability_that_containers_lack(host, datas
     with subprocess.Popen(command, **options) as run:
         try:
             runs.await_line(run, "built")
-            status = runs.read(runs.private_server(run), "status")
-            processes = runs.descendants(run.pid)
+            status = kills.read(runs.private_server(run), "status")
+            processes = kills.descendants(run.pid)
         finally:
             run.kill()
     only_dac_override = f"{1 << 1:016x}"
