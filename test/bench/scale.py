@@ -6,6 +6,7 @@ and the records 1.5 GB in /dev/shm, since a disk may take minutes to delete so m
 
 import argparse
 import contextlib
+import io
 import json
 import math
 import os
@@ -177,18 +178,22 @@ def measure_shape(axis: str, shape: Shape, folder: Path) -> dict[str, Cost]:
 
 
 def make_model(folder: Path) -> tuple[Record, bytes]:
-    """A real record's fields, and its file with a run of '@' in their place."""
+    """A real record's fields, and a file with its arrays and a run of '@' in the fields' place.
+
+    h5py's default layout has no checksums, so the bytes can be replaced."""
     write_vectors(folder / "made.fbin", SMALL)
     measure(dataset_commands(SMALL)["dataset import"], folder)
     measure(measuring_commands(SMALL, "ivf")["run ivf"], folder)
     (path,) = (folder / "results").rglob("*.hdf5")
-    with h5py.File(path, "r+") as file:
-        fields = json.loads(file.attrs["annb_record"])
-        file.attrs["annb_record"] = np.bytes_(b"@" * RECORD_BYTES)
-        file.attrs.pop("annb_hash", None)
-    image = path.read_bytes()
+    image = io.BytesIO()
+    with h5py.File(path) as real, h5py.File(image, "w") as model:
+        fields = json.loads(real.attrs["annb_record"])
+        model.attrs["annb_format"] = real.attrs["annb_format"]
+        model.attrs["annb_record"] = np.bytes_(b"@" * RECORD_BYTES)
+        for name, array in real.items():
+            model[name] = array[:]
     path.unlink()
-    return fields, image
+    return fields, image.getvalue()
 
 
 def write_records(folder: Path, count: int) -> None:
@@ -212,7 +217,10 @@ def write_records(folder: Path, count: int) -> None:
 
 def measure_records(count: int, folder: Path) -> dict[str, Cost]:
     write_records(folder, count)
-    return measure_all(READING_COMMANDS, folder)
+    costs = measure_all(READING_COMMANDS, folder)
+    if (read := (folder / "all.csv").read_text().count("\n") - 1) != count:
+        sys.exit(f"only {read} of {count} records were read")
+    return costs
 
 
 def measure_axis(axis: str) -> Iterator[dict[str, Cost]]:
