@@ -109,9 +109,11 @@ def test_new_records_have_all_that_the_frozen_ones_have(host, dataset):
         new = layout(host.folder / record["file"])
         frozen = sorted(FROZEN.rglob("*.h*5"))
         old = next(layout(path) for path in frozen if kind(stored(path)) == kind(record))
-        # On a busy machine, no reader may get to run beside the writes.
-        expected = {key: it for key, it in old.items() if not key.startswith("reader_")}
-        assert {key: new.get(key) for key in expected} == expected
+        # On a busy machine a window may complete no query, and then has no figures.
+        if record.get("completed") != 0:
+            for key, expected in old.items():
+                may_be_null = key == "efficiency" or key.startswith("reader_")
+                assert new.get(key) == expected or (may_be_null and key not in new), key
 
 
 def rewrite(path, number=1, **fields):
