@@ -50,14 +50,12 @@ def mean(found: Iterable[Cell]) -> float:
 
 
 def is_disturbed(point: Record) -> bool:
-    return "other_load" in point["flags"]
+    return "build_other_load" in point["flags"]
 
 
 def builds(points: list[Record]) -> list[Record]:
-    """A point of each build. A disturbed build flags all its points, so one without is chosen."""
-    chosen = {str(point["args"]): point for point in points}
-    chosen |= {str(point["args"]): point for point in points if not is_disturbed(point)}
-    return list(chosen.values())
+    """A point of each build."""
+    return list({str(point["args"]): point for point in points}.values())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -135,7 +133,7 @@ def markdown(rounds: dict[tuple[int, str], Round]) -> str:
     parts.append(
         "† The curve starts above this recall, so its fastest point counts. "
         "‡ It cannot be held to AVX2 and keeps AVX-512, which favours it. "
-        "§ Other work disturbed this build, or all its searches."
+        "§ Other work disturbed this build."
     )
     if (10, "native") in rounds:
         header = ["Dataset", "Index", "Arguments", "Seconds on two threads", "MB"]
