@@ -6,7 +6,6 @@ normalized:
       fsync: false
       synchronous_commit: false
       full_page_writes: false
-      wal_level: minimal
       max_wal_senders: 0
       max_wal_size: 4GB
       checkpoint_timeout: 1d
@@ -33,6 +32,8 @@ normalized:
 tuned:
   settings:
     <<: *both
+    # An index that is made in one statement then bypasses the log.
+    wal_level: minimal
     shared_buffers: {memory: 0.25, unit: 8192, minimum: 16}
     maintenance_work_mem: {memory: 0.5, unit: 1024, minimum: 1024, maximum: 2147483647}
     # Room for a parallel build's graph, which would else be a mapped file.
@@ -51,4 +52,5 @@ tuned:
   asymmetries:
   - *cache
   - *memory
+  - PostgreSQL writes a bulk build's index straight to its file, and not to the log as well.
   - Only pgvector's bulk build can use several cores. An incremental build has one connection.

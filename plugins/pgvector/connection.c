@@ -23,10 +23,14 @@ ann_status pgvector_check(const engine_connection *connection, const PGresult *r
 }
 
 PGresult *pgvector_await(engine_connection *connection) {
-    PGresult *result = PQgetResult(connection->link);
-    /* libpq ends the results of a statement with NULL. */
-    PQclear(PQgetResult(connection->link));
-    return result;
+    /* libpq ends the results with NULL, but repeats that of a COPY which could not be ended. */
+    PGresult *last = NULL;
+    PGresult *next = NULL;
+    while (PQresultStatus(last) != PGRES_COPY_IN && (next = PQgetResult(connection->link))) {
+        PQclear(last);
+        last = next;
+    }
+    return last;
 }
 
 static ann_status take_value(const engine_connection *connection, PGresult *taken,

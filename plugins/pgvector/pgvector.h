@@ -34,7 +34,7 @@ ann_status pgvector_connect(const engine_context *context, engine_connection **c
 void pgvector_disconnect(engine_connection *connection);
 ann_status pgvector_check(const engine_connection *connection, const PGresult *result,
                           ann_message *error);
-/* The result of the one statement that is under way. */
+/* The last result of the one statement that is under way. */
 PGresult *pgvector_await(engine_connection *connection);
 /* Appends the first value of the last result, if there is one and `value` is not NULL. */
 __attribute__((format(printf, 4, 5))) ann_status pgvector_run(engine_connection *connection,

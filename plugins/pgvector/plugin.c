@@ -97,9 +97,10 @@ static void choose(const ann_value *definition, ann_description *description) {
 
 static ann_status admit(engine_connection *connection, ann_message *error) {
     const engine_context *context = connection->context;
-    if (pgvector_is_half(context->setup) && context->setup->dimension > PGVECTOR_MOST_FLOATS) {
+    if (pgvector_is_half(context->setup)) {
         context->server->report_asymmetry(
-            "pgvector holds these vectors as float16, as it must beyond 2,000 dimensions.");
+            "pgvector holds these vectors as float16 and does not rank them again, which can cap "
+            "its recall. Beyond 2,000 dimensions it has no other way.");
     }
     return ANN_OK;
 }

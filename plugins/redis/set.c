@@ -3,15 +3,18 @@
 
 #include "redis/redis.h"
 
-/* Each write answers 1 if it added or removed its element. */
+/* Each write answers 1 if it added or removed its element. The replies that follow a refusal are
+ * read too, or later commands would take them for their own. */
 static ann_status await_writes(engine_connection *connection, uint64_t count, ann_message *error) {
     uint64_t written = 0;
-    for (uint64_t i = 0; i < count; i++) {
+    bool has_failed = false;
+    for (uint64_t i = 0; i < count && !(has_failed && connection->link->err); i++) {
         redis_auto_reply reply = redis_receive(connection, error);
-        if (!reply) {
-            return ANN_FAILED;
-        }
-        written += reply->integer == 1;
+        has_failed |= !reply;
+        written += reply && reply->integer == 1;
+    }
+    if (has_failed) {
+        return strstr(error->text, "Redis: OOM ") ? ANN_OUT_OF_MEMORY : ANN_FAILED;
     }
     return engine_check_written(written, count, error);
 }

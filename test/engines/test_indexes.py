@@ -89,6 +89,11 @@ def test_pgvector_halves_only_what_it_could_not_index(host, dimension, is_half):
     assert any("float16" in each for each in record["asymmetries"]) == is_half
 
 
+def test_float16_by_choice_is_told_too(host, dataset):
+    (record,) = host.records(*one_build("pgvector", dataset), "--args", "{precision: half}")
+    assert any("float16" in each for each in record["asymmetries"])
+
+
 def test_a_value_beyond_float16_is_refused(host):
     dataset = write_dataset(host.folder / "large.hdf5", np.eye(20) * 65520)
     (record,) = host.records(*one_build("pgvector", dataset), "--args", "{precision: half}")

@@ -123,6 +123,12 @@ def test_refused_connections_fail_one_point(host, dataset, engine):
     assert served["status"] == "ok"
 
 
+def test_a_set_that_outgrows_redis_is_out_of_memory(host, large_dataset):
+    small = definitions_with(host, "redis", {"maxmemory": "2mb"})
+    (record,) = host.records(*one_build("redis", large_dataset), *small, status=1)
+    assert record["status"] == "out_of_memory" and "maxmemory" in record["error"]
+
+
 def test_a_setting_is_one_word_and_a_bad_one_is_told(host, dataset, engine):
     name = {"pgvector": "work_mem", "mariadb": "transaction_isolation", "redis": "appendfsync"}
     hostile = definitions_with(host, engine, {name[engine]: "no\nport 1; $(touch made)"})

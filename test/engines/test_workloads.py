@@ -12,11 +12,11 @@ ON_THE_INDEX = {
     "mariadb": "{ef: 200}",
     "redis": "{ef: 200}",
 }
-# A setting of the normalized profile, as the server reports it under a budget of 1 GiB.
+# Settings of the normalized profile, as the server reports them under a budget of 1 GiB.
 READ_BACK = {
-    "pgvector": ("shared_buffers", "629144kB"),
-    "mariadb": ("mhnsw_max_cache_size", "322122547"),
-    "redis": ("maxmemory", "1073741824"),
+    "pgvector": {"shared_buffers": "629144kB", "wal_level": "replica"},
+    "mariadb": {"mhnsw_max_cache_size": "322122547"},
+    "redis": {"maxmemory": "1073741824"},
 }
 
 
@@ -43,9 +43,8 @@ def test_every_workload(host, dataset, engine):
         assert record["peak_bytes"] > 0 and record["asymmetries"] and record["family"] == "hnsw"
     assert any(record.get("reader_completed") for record in records)
 
-    name, value = READ_BACK[engine]
     servers = manifest(host)["servers"]
-    assert servers[f"{engine}-normalized-incremental"][name] == value
+    assert READ_BACK[engine].items() <= servers[f"{engine}-normalized-incremental"].items()
     for settings in servers.values():
         assert settings["version"].startswith(records[0]["plugin"]["version"])
         unknown = {name for name, text in settings.items() if text.startswith("unknown")}

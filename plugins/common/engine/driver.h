@@ -10,7 +10,8 @@
 
 enum {
     ENGINE_BATCH_ROWS = 500, /* In one transaction or pipeline */
-    ENGINE_MOST_COLUMNS = 16,
+    /* So many fit in a page of PostgreSQL beside its widest vector. */
+    ENGINE_MOST_COLUMNS = 15,
     ENGINE_CONNECT_SECONDS = 10,
 };
 
