@@ -47,7 +47,8 @@ static bool read_rows(annb_reader *reader, GError **error) {
         reader->count += found;
         reader->has_ended = !found;
     }
-    return true;
+    return reader->first + reader->count > 0 ||
+           annb_refuse(error, "%s holds no rows", reader->path);
 }
 
 bool annb_reader_next(annb_reader *reader, GError **error) {
