@@ -8,6 +8,9 @@
 
 /* The kernel counts in ticks of 10 ms, so a few of them prove nothing. */
 static const double TICK_NOISE_SECONDS = 0.05;
+/* The worker's waits are counted in nanoseconds, so they tell of load on short measurements. */
+static const double WAIT_NOISE_SECONDS = 0.005;
+static const double WAITING_SHARE = 0.25;
 static const double LOAD_ON_OUR_CORES = 0.1;
 static const double LOAD_ON_THE_MACHINE = 0.25;
 static const double MEDIAN_OVER_BEST = 1.15;
@@ -23,7 +26,8 @@ annb_load_mark annb_validity_mark(const annb_session *session, const annb_cores 
                             annb_usage_busy_seconds(&cores->all),
                             annb_usage_busy_seconds(NULL),
                             annb_watch_cpu_seconds(watch, true),
-                            annb_watch_cpu_seconds(watch, false)};
+                            annb_watch_cpu_seconds(watch, false),
+                            annb_usage_crowded_seconds(watch->worker)};
 }
 
 double annb_validity_since(const annb_session *session, const annb_load_mark *mark,
@@ -33,6 +37,8 @@ double annb_validity_since(const annb_session *session, const annb_load_mark *ma
     double ours = now.ours - mark->ours;
     double here = now.busy_here - mark->busy_here - ours;
     double anywhere = now.busy_anywhere - mark->busy_anywhere - ours;
+    double helpers = MAX(now.helpers - mark->helpers, 0);
+    double crowded = now.crowded - mark->crowded - helpers;
     double cores = mark->cores->all.count;
     double all_cpus =
         (double)ann_integer(ann_find(&annb_machine_get()->hardware, "topology"), "cpus");
@@ -43,6 +49,9 @@ double annb_validity_since(const annb_session *session, const annb_load_mark *ma
     if (here > cores * (LOAD_ON_OUR_CORES * wall + TICK_NOISE_SECONDS)) {
         annb_record_flag(record, "other_load", "others took %.0f%% of its cores during the %s",
                          100 * here / (cores * wall), activity);
+    } else if (crowded > WAITING_SHARE * wall + WAIT_NOISE_SECONDS) {
+        annb_record_flag(record, "other_load", "others kept it waiting for %.0f%% of the %s",
+                         100 * crowded / wall, activity);
     } else if (is_alone &&
                anywhere > all_cpus * (LOAD_ON_THE_MACHINE * wall + TICK_NOISE_SECONDS)) {
         annb_record_flag(record, "other_load", "others took %.0f%% of the machine during the %s",
@@ -52,7 +61,7 @@ double annb_validity_since(const annb_session *session, const annb_load_mark *ma
         annb_record_flag(record, "over_budget", "it used %.1f cores during the %s, and had %.0f",
                          ours / wall, activity, cores);
     }
-    return MAX(now.helpers - mark->helpers, 0);
+    return helpers;
 }
 
 void annb_validity_check_passes(const double *seconds, size_t count, annb_record *record) {

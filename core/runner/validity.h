@@ -8,7 +8,7 @@
 typedef struct {
     const annb_cores *cores;
     uint64_t time;
-    double busy_here, busy_anywhere, ours, helpers;
+    double busy_here, busy_anywhere, ours, helpers, crowded;
 } annb_load_mark;
 
 annb_load_mark annb_validity_mark(const annb_session *session, const annb_cores *cores);

@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 4608 }; /* Above PATH_MAX, since a line of smaps ends with a path */
@@ -118,6 +119,24 @@ double annb_usage_cpu_seconds(pid_t process, bool with_own) {
     char *after_name = fgets(line, sizeof line, stat) ? strrchr(line, ')') : NULL;
     fclose(stat);
     return after_name ? sum_ticks(after_name, CHILDREN | (with_own ? OWN : 0)) : 0;
+}
+
+/* Its own threads can have made it wait only for as long as they ran. */
+double annb_usage_crowded_seconds(pid_t process) {
+    FILE *times = annb_process_open(process, "schedstat");
+    if (!times) {
+        return 0;
+    }
+    char line[LINE_BYTES];
+    char *next = fgets(line, sizeof line, times);
+    fclose(times);
+    clockid_t clock;
+    struct timespec all;
+    if (!next || clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &all) != 0) {
+        return 0;
+    }
+    double ran = strtod(next, &next), waited = strtod(next, NULL);
+    return (ran + waited - (double)all.tv_nsec) / 1e9 - (double)all.tv_sec;
 }
 
 static bool lists_cpu(const ann_value *cpus, long number) {

@@ -17,6 +17,8 @@ bool annb_usage_reset_peak(void);
 
 /* Of the children that a process has waited for, and its own if asked, to the clock tick. */
 double annb_usage_cpu_seconds(pid_t process, bool with_own);
+/* At least for how long other processes have kept a process's main thread from running. */
+double annb_usage_crowded_seconds(pid_t process);
 /* For how long these CPUs, or all for NULL, have been at work since boot. */
 double annb_usage_busy_seconds(const ann_value *cpus);
 

@@ -55,7 +55,8 @@ def rival():
     cpus = sorted(os.sched_getaffinity(0))[-1:]
     pin = {"preexec_fn": lambda: os.sched_setaffinity(0, cpus)}
     command = [sys.executable, "-uc", "print()\nwhile True: pass"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **pin) as other:
+    # Where the kernel shares a CPU out by session, it needs its own to get as much as a worker.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True, **pin) as other:
         try:
             other.stdout.readline()
             yield pin

@@ -8,6 +8,7 @@ import os
 import h5py
 import numpy as np
 import pytest
+from line_data import TUNABLE, write_line
 from support import OWN_CLOCK, SANITIZED, rival, scripted, write_dataset
 
 MB = 1 << 20
@@ -112,6 +113,14 @@ def test_other_load_is_flagged(host, dataset):
     with rival() as beside:
         (record,) = host.scripted(dataset, query={"act": "sleep", "amount": 10}, **beside)
     assert "others took" in record["evidence"]["other_load"]
+
+
+def test_other_load_is_flagged_on_a_point_of_a_few_ticks(host, tmp_path):
+    line = write_line(tmp_path / "line.hdf5")
+    brief = ("--query-args", "{careful: false, ef: 150}", "--runs", 1)
+    with rival(), rival() as beside:
+        (record,) = host.records("--plugin", TUNABLE, "--dataset", line, *brief, **beside)
+    assert "other_load" in record["flags"]
 
 
 def test_a_narrower_instruction_set_is_flagged(host, dataset):
