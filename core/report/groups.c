@@ -117,7 +117,7 @@ char *annb_groups_describe(const ann_value *record, const GPtrArray *comparisons
 }
 
 static bool is_engine(const ann_value *record) {
-    return ann_text(record, "server") || ann_text(record, "profile");
+    return ann_text(record, "server") != NULL;
 }
 
 char *annb_groups_league(const ann_value *record) {
@@ -125,11 +125,13 @@ char *annb_groups_league(const ann_value *record) {
         return g_strdup("Imported");
     }
     GString *name = g_string_new(is_engine(record) ? "Engines" : "Libraries");
+    const char *profile = ann_text(record, "profile");
     if (is_engine(record)) {
         const char *family = ann_text(record, "family");
-        const char *profile = ann_text(record, "profile");
         g_string_append_printf(name, ", %s, %s", family ? family : "no declared family",
                                profile ? profile : "no profile");
+    } else if (profile) {
+        g_string_append_printf(name, ", %s", profile);
     }
     if (annb_value_is_text(ann_find(record, "server"), "external")) {
         g_string_append(name, ", on external servers");

@@ -61,6 +61,7 @@ def write_copy(model: Path, results: Path, number: int, random: np.random.Genera
     with h5py.File(path, "r+") as file:
         file["recalls"][:] = recalls = random.binomial(10, recall, QUERIES) / 10
         fields = json.loads(file.attrs["annb_record"])
+        del file.attrs["annb_hash"]
         fields.update(algorithm=series, series=series, curve=series, identity=str(number))
         fields.update(query_args={"ef": step}, recall=recalls.mean(), qps=qps)
         fields.update(recall_stderr=recalls.std() / QUERIES**0.5, p99_ms=2000 / qps)
@@ -74,6 +75,9 @@ def make_results(folder: Path) -> None:
     for number in range(RECORDS):
         write_copy(model, folder / "results", number, random)
     os.sync()
+    _, exported = timed([HOST, "export", "--format", "json"], cwd=folder)
+    if (read := exported.count("\n")) != RECORDS:
+        sys.exit(f"only {read} of {RECORDS} records were read")
 
 
 def report_seconds(folder: Path) -> float:

@@ -126,6 +126,7 @@ def test_profiles_families_and_build_modes_are_ranked_apart(host, made):
     engine = {"server": "private", "profile": "tuned"}
     made.point("library", 0.96, 1000)
     made.point("library-incremental", 0.96, 1000, build_mode="incremental")
+    made.point("library-tuned", 0.96, 1000, profile="tuned")
     made.point("one", 0.96, 10, **engine, asymmetries=["It logs."])
     made.point("two", 0.96, 20, **engine, asymmetries=["It logs."])
     made.point("lists", 0.96, 30, **engine, family="ivf")
@@ -134,6 +135,7 @@ def test_profiles_families_and_build_modes_are_ranked_apart(host, made):
     assert members(data["comparisons"][0]) == {
         "Libraries": ["library"],
         "Libraries, built incrementally": ["library-incremental"],
+        "Libraries, tuned": ["library-tuned"],
         "Engines, hnsw, normalized": ["even"],
         "Engines, hnsw, tuned": ["one", "two"],
         "Engines, ivf, tuned": ["lists"],
