@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "cli/decision.h"
+#include "report/analysis/folders.h"
 #include "report/comparison.h"
-#include "report/folders.h"
 #include "runner/compare/match.h"
 
 enum { USUAL_SWEEPS = 6, MOST_SWEEPS = 1000 };

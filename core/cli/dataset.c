@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "cli/command.h"
 #include "dataset/audit.h"
-#include "dataset/folder.h"
-#include "dataset/source.h"
+#include "dataset/catalogue/folder.h"
+#include "dataset/file/source.h"
 #include "runner/searcher.h"
 
 enum { FORMAT_TABLE, FORMAT_JSON, USUAL_K = 10 };

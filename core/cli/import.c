@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "dataset/file/source.h"
 #include "dataset/import/job.h"
-#include "dataset/source.h"
 #include "runner/searcher.h"
 
 typedef struct {

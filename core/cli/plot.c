@@ -1,10 +1,10 @@
 /* `annb-host plot`: chooses one comparison of a results folder, and draws it as an image. */
-#include "report/plot.h"
+#include "report/image/plot.h"
 
 #include "base/console.h"
 #include "cli/command.h"
 #include "dataset/dataset.h"
-#include "report/groups.h"
+#include "report/analysis/groups.h"
 #include "report/styles.h"
 #include "results/archive.h"
 #include "results/foreign.h"

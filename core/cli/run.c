@@ -11,7 +11,7 @@
 #include "results/manifest.h"
 #include "runner/launchers/launcher.h"
 #include "runner/provenance.h"
-#include "runner/workload.h"
+#include "runner/workloads/workload.h"
 
 static bool list_algorithms(const annb_settings *settings, GError **error) {
     g_autoptr(annb_definitions) definitions = annb_selection_load_definitions(settings, error);

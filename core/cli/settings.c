@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "base/console.h"
-#include "runner/workload.h"
+#include "runner/workloads/workload.h"
 
 enum { MOST_RUNS = 10000, MOST_THREADS = 8192, MOST_CLIENTS = 4096 };
 

@@ -12,13 +12,13 @@
 #include "base/order.h"
 #include "base/random.h"
 #include "base/tie.h"
-#include "dataset/catalogue.h"
+#include "dataset/catalogue/catalogue.h"
+#include "dataset/catalogue/generate.h"
 #include "dataset/distance.h"
 #include "dataset/element.h"
-#include "dataset/generate.h"
-#include "dataset/load.h"
-#include "dataset/source.h"
-#include "dataset/truth.h"
+#include "dataset/file/load.h"
+#include "dataset/file/source.h"
+#include "dataset/truth/truth.h"
 
 enum {
     UNLOADED_BYTES = 16 << 20,

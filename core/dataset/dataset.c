@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "dataset/fetch.h"
-#include "dataset/folder.h"
-#include "dataset/generate.h"
+#include "dataset/catalogue/fetch.h"
+#include "dataset/catalogue/folder.h"
+#include "dataset/catalogue/generate.h"
+#include "dataset/file/load.h"
+#include "dataset/file/source.h"
 #include "dataset/import/import.h"
-#include "dataset/load.h"
-#include "dataset/source.h"
 
 static bool refuse_name(const char *name, const char *folder, GError **error) {
     bool is_path = strchr(name, '/') || strchr(name, '.');

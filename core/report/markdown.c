@@ -2,10 +2,10 @@
 #include "report/markdown.h"
 
 #include "base/console.h"
+#include "report/analysis/groups.h"
+#include "report/analysis/summary.h"
 #include "report/format.h"
-#include "report/groups.h"
 #include "report/markup.h"
-#include "report/summary.h"
 
 static const annb_markup_column machine_columns[] = {
     {"CPU", "cpu_model", ANNB_WORDS},      {"Topology", "topology", ANNB_WORDS},

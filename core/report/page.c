@@ -4,10 +4,10 @@
 #include "base/console.h"
 #include "base/draft.h"
 #include "base/json.h"
-#include "report/groups.h"
+#include "report/analysis/groups.h"
+#include "report/analysis/summary.h"
 #include "report/points.h"
 #include "report/styles.h"
-#include "report/summary.h"
 
 /* The assembler looks for these files in the folders that report.mk names. */
 #define EMBED(symbol, files)                                                                       \

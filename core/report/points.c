@@ -5,8 +5,8 @@
 
 #include "base/console.h"
 #include "base/json.h"
-#include "report/curves.h"
-#include "report/groups.h"
+#include "report/analysis/curves.h"
+#include "report/analysis/groups.h"
 #include "results/keys.h"
 
 /* `frontiers` has a bit for each pair of axes. Points of one `line` may be joined. */

@@ -1,7 +1,7 @@
 /* Deals out colours and markers in the order of the algorithms' names. */
 #include "report/styles.h"
 
-#include "report/groups.h"
+#include "report/analysis/groups.h"
 
 /* After Okabe and Ito's palette for colour blindness, with its yellow darkened for white paper.
  * Eight colours and seven markers give 56 algorithms a pair of their own. */

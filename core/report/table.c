@@ -2,8 +2,8 @@
 #include "report/table.h"
 
 #include "base/console.h"
-#include "report/contests.h"
-#include "report/curves.h"
+#include "report/analysis/contests.h"
+#include "report/analysis/curves.h"
 #include "report/format.h"
 #include "report/layout.h"
 #include "results/record.h"

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "dataset/array.h"
+#include "dataset/file/array.h"
 
 void *annb_arrays_read(const char *path, const char *name, uint64_t rows, uint64_t columns,
                        hid_t type, GError **error) {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/hash.h"
-#include "dataset/array.h"
+#include "dataset/file/array.h"
 #include "results/arrays.h"
 #include "results/keys.h"
 

@@ -4,9 +4,9 @@
 
 #include "base/console.h"
 #include "base/order.h"
+#include "dataset/catalogue/folder.h"
 #include "dataset/distance.h"
-#include "dataset/folder.h"
-#include "dataset/shipped.h"
+#include "dataset/truth/shipped.h"
 #include "metrics/percentile.h"
 #include "metrics/recall.h"
 #include "results/arrays.h"

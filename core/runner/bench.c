@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "dataset/convert.h"
-#include "runner/budget.h"
 #include "runner/searcher.h"
+#include "runner/supervision/budget.h"
 
 static const uint64_t MOST_ANSWERS = 500000000;
 

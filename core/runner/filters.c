@@ -6,7 +6,7 @@
 
 #include "base/console.h"
 #include "dataset/column.h"
-#include "runner/commands.h"
+#include "runner/supervision/commands.h"
 
 /* 100, or a higher power of ten if a share such as 0.001 needs one. */
 static uint64_t count_tags(const ann_value *shares) {

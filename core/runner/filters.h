@@ -2,7 +2,7 @@
 #ifndef ANNB_RUNNER_FILTERS_H
 #define ANNB_RUNNER_FILTERS_H
 
-#include "dataset/truth.h"
+#include "dataset/truth/truth.h"
 #include "runner/settings.h"
 
 typedef struct {

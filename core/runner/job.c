@@ -2,8 +2,8 @@
 #include "runner/job.h"
 
 #include "results/manifest.h"
-#include "runner/engine.h"
-#include "runner/validity.h"
+#include "runner/index/engine.h"
+#include "runner/measuring/validity.h"
 #include "system/interrupt.h"
 #include "system/process.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/console.h"
 #include "base/json.h"
-#include "runner/engine.h"
+#include "runner/index/engine.h"
 #include "system/machine.h"
 
 static void put_dataset(ann_value *header, const annb_bench *bench, const annb_build *build) {

@@ -3,7 +3,7 @@
 #define ANNB_RUNNER_PLAN_H
 
 #include "results/store.h"
-#include "runner/workload.h"
+#include "runner/workloads/workload.h"
 
 typedef struct {
     const annb_workload *workload;

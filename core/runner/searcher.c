@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/console.h"
-#include "runner/budget.h"
-#include "runner/commands.h"
+#include "runner/supervision/budget.h"
+#include "runner/supervision/commands.h"
 #include "system/machine.h"
 
 typedef struct {

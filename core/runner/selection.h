@@ -4,8 +4,8 @@
 
 #include "config/definitions.h"
 #include "runner/launchers/site.h"
-#include "runner/plugin.h"
 #include "runner/settings.h"
+#include "runner/supervision/plugin.h"
 
 typedef struct {
     char *name;

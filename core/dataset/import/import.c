@@ -5,8 +5,8 @@
 
 #include "base/console.h"
 #include "dataset/cache.h"
+#include "dataset/file/load.h"
 #include "dataset/import/job.h"
-#include "dataset/load.h"
 
 /* Part of every entry's name. It changes when the same file would be imported differently. */
 #define IMPORT_VERSION "2"

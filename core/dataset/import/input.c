@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "dataset/store.h"
+#include "dataset/file/decoded.h"
 
 enum { GZIP_BUFFER_BYTES = 64 << 10 };
 
@@ -90,7 +90,7 @@ static bool fail_to_write(const char *path, GError **error) {
 annb_input *annb_input_scratch(const char *beside, GError **error) {
     g_autofree char *folder = g_path_get_dirname(beside);
     int descriptor =
-        g_mkdir_with_parents(folder, 0777) == 0 ? annb_store_open_nameless(folder) : -1;
+        g_mkdir_with_parents(folder, 0777) == 0 ? annb_decoded_open_nameless(folder) : -1;
     if (descriptor < 0) {
         (void)fail_to_write(beside, error);
         return NULL;

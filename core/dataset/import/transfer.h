@@ -2,8 +2,8 @@
 #ifndef ANNB_DATASET_IMPORT_TRANSFER_H
 #define ANNB_DATASET_IMPORT_TRANSFER_H
 
+#include "dataset/file/writer.h"
 #include "dataset/import/reader.h"
-#include "dataset/writer.h"
 
 typedef struct {
     annb_writer *writer;

@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "runner/duel.h"
-#include "runner/entrant.h"
+#include "runner/decision/duel.h"
+#include "runner/decision/entrant.h"
 #include "runner/job.h"
-#include "runner/validity.h"
+#include "runner/measuring/validity.h"
 
 /* Near enough for a straight line, and wide enough to suit the next build too. */
 static const double BRACKET_RATIO = 1.15;

@@ -3,8 +3,8 @@
 #define ANNB_RUNNER_COMPARE_ROUND_H
 
 #include "results/comparison.h"
-#include "runner/dial.h"
-#include "runner/task.h"
+#include "runner/decision/task.h"
+#include "runner/measuring/dial.h"
 
 /* What lasts from one round to the next. */
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "runner/engine.h"
+#include "runner/index/engine.h"
 
 /* Less than a page, since a worker maps whole pages and so the zone before the answers too. */
 enum { FENCE_BYTES = 2048, FENCE_MARK = 0xa5 };

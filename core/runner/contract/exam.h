@@ -4,7 +4,7 @@
 
 #include "runner/contract/judge.h"
 #include "runner/contract/subject.h"
-#include "runner/session.h"
+#include "runner/index/session.h"
 
 enum { ANNB_EXAM_K = 10 };
 

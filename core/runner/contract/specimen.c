@@ -7,7 +7,7 @@
 #include "dataset/convert.h"
 #include "dataset/distance.h"
 #include "dataset/element.h"
-#include "runner/commands.h"
+#include "runner/supervision/commands.h"
 
 enum { CLUSTERS = ANNB_SPECIMEN_ROWS / ANNB_SPECIMEN_CLUSTER, NUMBER_DIMENSION = 32 };
 enum { BIT_DIMENSION = 256, FIRST_QUERY_SEED = 1 << 20 };

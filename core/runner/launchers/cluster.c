@@ -6,7 +6,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "runner/budget.h"
+#include "runner/supervision/budget.h"
 #include "system/machine.h"
 #include "system/program.h"
 

@@ -2,7 +2,7 @@
 #ifndef ANNB_RUNNER_LAUNCHERS_SITE_H
 #define ANNB_RUNNER_LAUNCHERS_SITE_H
 
-#include "runner/remote.h"
+#include "runner/supervision/remote.h"
 
 typedef struct {
     char *name;      /* As it was given. NULL for no image */

@@ -2,7 +2,7 @@
 #ifndef ANNB_RUNNER_TUNE_SPACE_H
 #define ANNB_RUNNER_TUNE_SPACE_H
 
-#include "runner/task.h"
+#include "runner/decision/task.h"
 #include "runner/tune/climb.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef ANNB_RUNNER_TUNE_SPLIT_H
 #define ANNB_RUNNER_TUNE_SPLIT_H
 
-#include "runner/scoring.h"
-#include "runner/task.h"
+#include "runner/decision/task.h"
+#include "runner/measuring/scoring.h"
 
 typedef enum {
     ANNB_SCREENING, /* The beginning of the next */

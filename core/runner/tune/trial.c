@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/console.h"
 #include "metrics/confidence.h"
-#include "runner/duel.h"
+#include "runner/decision/duel.h"
 
 static const double COARSE = 1.2;
 static const double FINE = 1.03;

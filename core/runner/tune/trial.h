@@ -2,8 +2,8 @@
 #ifndef ANNB_RUNNER_TUNE_TRIAL_H
 #define ANNB_RUNNER_TUNE_TRIAL_H
 
-#include "runner/bracket.h"
-#include "runner/entrant.h"
+#include "runner/decision/entrant.h"
+#include "runner/measuring/bracket.h"
 #include "runner/tune/goal.h"
 #include "runner/tune/ledger.h"
 

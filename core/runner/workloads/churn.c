@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/json.h"
-#include "runner/dial.h"
-#include "runner/renewal.h"
-#include "runner/workload.h"
+#include "runner/measuring/dial.h"
+#include "runner/measuring/renewal.h"
+#include "runner/workloads/workload.h"
 
 static void add_variant(ann_value *variants, const char *stage, double share,
                         const ann_value *path) {

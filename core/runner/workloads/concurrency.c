@@ -1,8 +1,8 @@
 /* Several clients ask as fast as they can. */
 #include "base/json.h"
-#include "runner/dial.h"
-#include "runner/measure.h"
-#include "runner/workload.h"
+#include "runner/measuring/dial.h"
+#include "runner/measuring/measure.h"
+#include "runner/workloads/workload.h"
 
 static ann_value list_variants(const annb_bench *bench, const annb_build *build) {
     annb_budget budget = annb_algorithm_budget(build->algorithm, bench->settings, 0);

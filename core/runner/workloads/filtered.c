@@ -1,7 +1,7 @@
 /* One client asks every query among the rows that pass a predicate. */
 #include "metrics/frontier.h"
-#include "runner/dial.h"
-#include "runner/workload.h"
+#include "runner/measuring/dial.h"
+#include "runner/workloads/workload.h"
 
 enum { MOST_RAISES = 4 };
 

@@ -1,9 +1,9 @@
 /* Queries arrive at a fixed rate, whether or not the earlier ones have been answered. */
 #include <math.h>
 
-#include "runner/dial.h"
-#include "runner/measure.h"
-#include "runner/workload.h"
+#include "runner/measuring/dial.h"
+#include "runner/measuring/measure.h"
+#include "runner/workloads/workload.h"
 
 /* An index that completes less than this share of the arrival rate is falling behind. */
 static const double KEEPING_UP = 0.97;

@@ -1,7 +1,7 @@
 /* One client asks every query, at each query setting. */
-#include "runner/dial.h"
-#include "runner/measure.h"
-#include "runner/workload.h"
+#include "runner/measuring/dial.h"
+#include "runner/measuring/measure.h"
+#include "runner/workloads/workload.h"
 
 static ann_value list_variants(const annb_bench *bench, const annb_build *build) {
     ann_value variants = annb_value_list();

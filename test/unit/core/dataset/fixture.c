@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "dataset/distance.h"
 #include "dataset/element.h"
-#include "dataset/writer.h"
+#include "dataset/file/writer.h"
 
 static char *scratch;
 

@@ -3,7 +3,7 @@
 #define TEST_DATASET_FIXTURE_H
 
 #include "base/hdf5.h"
-#include "dataset/truth.h"
+#include "dataset/truth/truth.h"
 #include "unit.h"
 
 /* Runs each test in a new folder of its own, which also holds the cache. */

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "dataset/cache.h"
-#include "dataset/store.h"
+#include "dataset/file/decoded.h"
 #include "fixture.h"
 
 enum { COPY_BYTES = 1 << 20 };
@@ -53,7 +53,7 @@ static bool fill_with_sevens(const void *fills, const annb_buffer *copy, GError 
 static int fills_for_a_copy(void) {
     int fills = 0;
     annb_auto_buffer copy = {0};
-    ck_assert(annb_store_get("key", COPY_BYTES, fill_with_sevens, &fills, &copy, NULL));
+    ck_assert(annb_decoded_get("key", COPY_BYTES, fill_with_sevens, &fills, &copy, NULL));
     ck_assert_int_eq(((const char *)copy.data)[COPY_BYTES / 2], 7);
     ck_assert_int_eq(fcntl(copy.descriptor, F_GETFL) & O_ACCMODE, O_RDONLY);
     g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", copy.descriptor);

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "dataset/element.h"
-#include "dataset/writer.h"
+#include "dataset/file/writer.h"
 #include "fixture.h"
 
 enum { QUERIES = 6, DIMENSION = 21 };

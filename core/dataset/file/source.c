@@ -1,0 +1,231 @@
+/* Reads a dataset's attributes and shapes, and settles its metric and element. */
+#include "dataset/file/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "dataset/element.h"
+
+const char *annb_source_cause(const char *path, const GError *error) {
+    g_autofree char *opening = g_strconcat(path, ": ", NULL);
+    return error->message + (g_str_has_prefix(error->message, opening) ? strlen(opening) : 0);
+}
+
+bool annb_source_parse_metric(const char *origin, const char *text, uint32_t *metric,
+                              GError **error) {
+    static const struct {
+        const char *name;
+        uint32_t metric;
+    } spellings[] = {
+        {"euclidean", ANN_EUCLIDEAN},
+        {"l2", ANN_EUCLIDEAN},
+        {"angular", ANN_ANGULAR},
+        {"cosine", ANN_ANGULAR},
+        {"normalized", ANN_ANGULAR},
+        {"ip", ANN_IP},
+        {"dot", ANN_IP},
+        {"inner_product", ANN_IP},
+        {"hamming", ANN_HAMMING},
+        {"jaccard", ANN_JACCARD},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        if (g_ascii_strcasecmp(text, spellings[i].name) == 0) {
+            *metric = spellings[i].metric;
+            return true;
+        }
+    }
+    return annb_refuse(error,
+                       "%s: unknown metric '%s'; choose from euclidean, angular (or cosine), ip, "
+                       "hamming and jaccard",
+                       origin, text);
+}
+
+bool annb_source_agree_metric(const char *origin, const char *asked, uint32_t own, GError **error) {
+    uint32_t metric = own;
+    if (asked && !annb_source_parse_metric("--metric", asked, &metric, error)) {
+        return false;
+    }
+    return metric == own ||
+           annb_refuse(error, "%s: its metric is %s, which --metric %s contradicts", origin,
+                       annb_metric_name(own), asked);
+}
+
+const char *annb_source_point_type(uint32_t element) {
+    return element & ANNB_NUMBERS ? "float" : "bit";
+}
+
+static bool open_file(annb_source *source, GError **error) {
+    const char *path = source->path;
+    if (access(path, R_OK) != 0) {
+        return annb_refuse(error, "%s: %s", path, g_strerror(errno));
+    }
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        return annb_refuse(error, "%s: not a regular file", path);
+    }
+    annb_auto_hid properties = annb_hdf5_access();
+    H5Pset_fapl_sec2(properties);
+    source->file = H5Fopen(path, H5F_ACC_RDONLY, properties);
+    if (source->file < 0) {
+        g_autofree char *cause = annb_hdf5_cause();
+        if (H5Fis_hdf5(path) <= 0) {
+            return annb_refuse(error, "%s: not an HDF5 file", path);
+        }
+        return annb_refuse(error, "%s: the file is truncated or damaged (%s)", path, cause);
+    }
+    int *descriptor = NULL;
+    if (H5Fget_vfd_handle(source->file, properties, (void **)&descriptor) < 0) {
+        return annb_fail(error, "%s: HDF5 has no descriptor for it", path);
+    }
+    source->descriptor = *descriptor;
+    fcntl(source->descriptor, F_SETFD, FD_CLOEXEC);
+    return true;
+}
+
+static bool attribute_is(const annb_source *source, const char *name, const char *text) {
+    annb_auto_value value = annb_hdf5_attribute(source->file, name);
+    return annb_value_is(&value, ANN_TEXT) && g_ascii_strcasecmp(value.as.text, text) == 0;
+}
+
+/* 0 where there is none that makes sense. */
+static uint32_t claimed_dimension(const annb_source *source) {
+    annb_auto_value value = annb_hdf5_attribute(source->file, "dimension");
+    double number = annb_value_number(&value);
+    return number >= 1 && number <= UINT32_MAX ? (uint32_t)number : 0;
+}
+
+static bool read_metric(annb_source *source, const char *asked, GError **error) {
+    annb_auto_value own = annb_hdf5_attribute(source->file, "distance");
+    if (annb_value_is(&own, ANN_TEXT) && *own.as.text) {
+        return annb_source_parse_metric(source->path, own.as.text, &source->metric, error) &&
+               annb_source_agree_metric(source->path, asked, source->metric, error);
+    }
+    if (!asked) {
+        return annb_refuse(error,
+                           "%s: it has no 'distance' attribute; name the metric with --metric",
+                           source->path);
+    }
+    return annb_source_parse_metric("--metric", asked, &source->metric, error);
+}
+
+static bool check_count(const annb_source_part *part, uint64_t most, GError **error) {
+    if (part->count == 0) {
+        return annb_array_refuse(&part->values, error, "is empty");
+    }
+    return part->count <= most ||
+           annb_array_refuse(&part->values, error, "has %" PRIu64 " rows; the limit is %" PRIu64,
+                             part->count, most);
+}
+
+/* `sizes` is NULL but for sets. */
+static bool open_part(annb_source *source, annb_source_part *part, const char *name,
+                      const char *sizes, GError **error) {
+    if (!annb_array_open(&part->values, source->file, source->path, name, sizes ? 1 : 2, error) ||
+        (sizes && !annb_array_open(&part->sizes, source->file, source->path, sizes, 1, error))) {
+        return false;
+    }
+    part->count = sizes ? part->sizes.rows : part->values.rows;
+    return check_count(part, part == &source->rows ? ANNB_MOST_ROWS : ANNB_MOST_QUERIES, error);
+}
+
+static bool refuse_metric(const annb_source *source, const char *content, GError **error) {
+    return annb_refuse(error, "%s: it holds %s, which the %s metric does not apply to",
+                       source->path, content, annb_metric_name(source->metric));
+}
+
+static bool describe_sets(annb_source *source, GError **error) {
+    source->element = ANN_SETS;
+    source->dimension = claimed_dimension(source);
+    return source->metric == ANN_JACCARD || refuse_metric(source, "sets", error);
+}
+
+static bool describe_packed_bits(annb_source *source, GError **error) {
+    const annb_array *rows = &source->rows.values;
+    if (source->element != ANN_BITS) {
+        return refuse_metric(source, "packed bits", error);
+    }
+    if (rows->value_bytes != 1 || source->queries.values.value_bytes != 1) {
+        return annb_refuse(error, "%s: packed bits must be stored as bytes", source->path);
+    }
+    uint32_t claimed = claimed_dimension(source);
+    /* Some writers give the width of the array. */
+    source->dimension = claimed && claimed != rows->columns ? claimed : source->dimension * 8;
+    return annb_matrix_row_bytes(ANN_BITS, source->dimension) == rows->columns ||
+           annb_array_refuse(rows, error,
+                             "has %" PRIu64 " bytes a row, but 'dimension' promises %u bits",
+                             rows->columns, claimed);
+}
+
+static uint32_t wider_element(uint32_t one, uint32_t other) {
+    return one == other ? one : (one | other) & ANN_F64 ? ANN_F64 : ANN_F32;
+}
+
+static bool check_dimension(const annb_source *source, uint64_t dimension, GError **error) {
+    return (dimension >= 1 && dimension <= ANNB_MOST_DIMENSIONS) ||
+           annb_refuse(error, "%s: it has %" PRIu64 " dimensions; the limits are 1 and %u",
+                       source->path, dimension, ANNB_MOST_DIMENSIONS);
+}
+
+static bool describe_dense(annb_source *source, GError **error) {
+    const annb_array *rows = &source->rows.values;
+    const annb_array *queries = &source->queries.values;
+    if (rows->columns != queries->columns) {
+        return annb_refuse(error, "%s: 'train' has %" PRIu64 " columns, but 'test' has %" PRIu64,
+                           source->path, rows->columns, queries->columns);
+    }
+    if (!check_dimension(source, rows->columns, error)) {
+        return false;
+    }
+    bool bits = source->metric == ANN_HAMMING || source->metric == ANN_JACCARD;
+    source->element = bits ? ANN_BITS : wider_element(rows->element, queries->element);
+    source->dimension = (uint32_t)rows->columns;
+    uint32_t claimed = claimed_dimension(source);
+    bool looks_packed = bits && claimed > rows->columns && rows->value_bytes == 1 &&
+                        annb_matrix_row_bytes(ANN_BITS, claimed) == rows->columns;
+    source->is_packed =
+        !rows->is_boolean && (looks_packed || attribute_is(source, "point_type", "binary"));
+    return !source->is_packed || (describe_packed_bits(source, error) &&
+                                  check_dimension(source, source->dimension, error));
+}
+
+static const char *read_point_type(const annb_source *source) {
+    static const char *const for_numbers[] = {"uint8", "int8", NULL};
+    static const char *const for_bits[] = {"binary", NULL};
+    for (const char *const *name = source->element & ANNB_NUMBERS ? for_numbers : for_bits; *name;
+         name++) {
+        if (attribute_is(source, "point_type", *name)) {
+            return *name;
+        }
+    }
+    return annb_source_point_type(source->element);
+}
+
+annb_source *annb_source_open(const char *path, const char *metric, GError **error) {
+    g_autoptr(annb_source) source = g_new(annb_source, 1);
+    *source = (annb_source){.path = g_strdup(path), .file = H5I_INVALID_HID};
+    if (!open_file(source, error)) {
+        return NULL;
+    }
+    bool sets =
+        attribute_is(source, "type", "sparse") || annb_array_exists(source->file, "size_train");
+    if (!open_part(source, &source->rows, "train", sets ? "size_train" : NULL, error) ||
+        !open_part(source, &source->queries, "test", sets ? "size_test" : NULL, error) ||
+        !read_metric(source, metric, error) ||
+        !(sets ? describe_sets(source, error) : describe_dense(source, error))) {
+        return NULL;
+    }
+    source->point_type = read_point_type(source);
+    source->is_normalized = attribute_is(source, "distance", "normalized");
+    return g_steal_pointer(&source);
+}
+
+void annb_source_free(annb_source *source) {
+    annb_array_close(&source->rows.values);
+    annb_array_close(&source->rows.sizes);
+    annb_array_close(&source->queries.values);
+    annb_array_close(&source->queries.sizes);
+    annb_hdf5_close(&source->file);
+    g_free(source->path);
+    g_free(source);
+}

@@ -1,0 +1,46 @@
+/* An open HDF5 dataset, and what its header says. */
+#ifndef ANNB_DATASET_FILE_SOURCE_H
+#define ANNB_DATASET_FILE_SOURCE_H
+
+#include "dataset/dataset.h"
+#include "dataset/file/array.h"
+
+/* The group that holds the integer columns. */
+#define ANNB_COLUMN_GROUP "columns"
+
+/* The rows or the queries. */
+typedef struct {
+    annb_array values;
+    annb_array sizes; /* Of sets */
+    uint64_t count;
+} annb_source_part;
+
+typedef struct annb_source {
+    char *path;
+    hid_t file;
+    int descriptor; /* HDF5's own */
+    annb_source_part rows, queries;
+    uint32_t metric, element;
+    uint32_t dimension; /* For sets only what the file claims, or 0 */
+    bool is_packed;     /* Bits lie eight to a byte in the file */
+    const char *point_type;
+    bool is_normalized;
+} annb_source;
+
+/* `metric` is what the user named, or NULL. */
+annb_source *annb_source_open(const char *path, const char *metric, GError **error);
+void annb_source_free(annb_source *source);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_source, annb_source_free)
+
+/* The message of an error about the file at `path`, without that path. */
+const char *annb_source_cause(const char *path, const GError *error);
+
+/* Any spelling of a metric, in any case. `origin` opens the error's message. */
+bool annb_source_parse_metric(const char *origin, const char *text, uint32_t *metric,
+                              GError **error);
+/* Refuses a `--metric` that is not NULL and names another metric than the dataset's own. */
+bool annb_source_agree_metric(const char *origin, const char *asked, uint32_t own, GError **error);
+/* The key in configs for a file that names none. */
+const char *annb_source_point_type(uint32_t element);
+
+#endif

@@ -1,0 +1,36 @@
+/* Writes a dataset, block by block, as an HDF5 file that ann-benchmarks also reads. */
+#ifndef ANNB_DATASET_FILE_WRITER_H
+#define ANNB_DATASET_FILE_WRITER_H
+
+#include "dataset/dataset.h"
+
+typedef struct annb_writer annb_writer;
+
+/* Nothing appears under `path` before annb_writer_finish, and a writer that is freed earlier leaves
+ * no file. After any error it can only be freed. Hamming takes ANN_BITS, Jaccard ANN_BITS or
+ * ANN_SETS, and the other metrics any other element. */
+annb_writer *annb_writer_open(const char *path, uint32_t metric, uint32_t element,
+                              uint32_t dimension, GError **error);
+
+/* These append, in any order and without a count known beforehand. The vectors have the writer's
+ * element and dimension, and the caller has checked that every number is finite. A large block of
+ * rows goes to the file in one write, without a copy; small ones are collected. */
+bool annb_writer_add_rows(annb_writer *writer, const ann_vectors *rows, GError **error);
+bool annb_writer_add_queries(annb_writer *writer, const ann_vectors *queries, GError **error);
+/* Appends to the column of this name, which in the end must have one value for each row. */
+bool annb_writer_add_column(annb_writer *writer, const char *name, const int64_t *values,
+                            uint64_t count, GError **error);
+/* Appends the truth of `query_count` queries: `depth` positions among the rows for each, nearest
+ * first, with the same depth in every call. The writer measures the distances itself. Given truth
+ * is checked like any other file's when the dataset is first used. */
+bool annb_writer_add_truth(annb_writer *writer, const int32_t *positions, uint64_t query_count,
+                           uint32_t depth, GError **error);
+
+/* Computes the truth, 100 deep, unless it was given, and publishes the file. Without a searcher the
+ * file has no truth but what was given. */
+bool annb_writer_finish(annb_writer *writer, const annb_searcher *searcher, GError **error);
+
+void annb_writer_free(annb_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_writer, annb_writer_free)
+
+#endif

@@ -1,0 +1,338 @@
+/* Feeds the searcher blocks of rows and queries, audits its answers and merges them. */
+#include "dataset/truth/nearest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "base/tie.h"
+#include "dataset/convert.h"
+#include "dataset/distance.h"
+
+/* A block of rows may be resident in the host, as a filtered copy, in the worker, and again in
+ * the plugin's own forms; then come the queries and their answers. */
+enum { ROW_SHARE = 8, QUERY_SHARE = 16, ROW_OVERHEAD_BYTES = 64 };
+enum { FEWEST_SAMPLES = 4, MOST_SAMPLES = 32, SCAN_ROWS = 128, QUERIES_A_REPORT = 256 };
+
+/* In products of two numbers: a fraction of a second of the plain scan's work. */
+static const double SAMPLE_WORK = 1e9;
+/* Batches of queries double until one takes this long, so that progress shows between them. */
+static const double BATCH_SECONDS = 0.5;
+enum { FIRST_BATCH = 512, MOST_BATCH_BYTES = 64 << 20 };
+
+typedef struct {
+    double distance;
+    int64_t position;
+} neighbor;
+
+typedef struct {
+    const annb_nearest_task *task;
+    annb_truth *truth;
+    const int64_t *queries; /* NULL: the first so many */
+    uint64_t query_count;
+    uint64_t sample_step; /* Every so many queries, one is checked by a plain scan */
+    uint32_t filled;      /* Places of each query's truth that earlier blocks have filled */
+    uint64_t batch_size;
+    uint64_t start;
+} search;
+
+/* The eligible rows among `span` rows from `first` on. */
+typedef struct {
+    uint64_t first, span;
+    annb_matrix rows;
+    int64_t *origins; /* With a filter: each one's position in the dataset */
+    uint32_t depth;
+    void *index; /* The searcher's */
+} row_block;
+
+/* Some of the search's queries, from the `first` on, and the searcher's answers. */
+typedef struct {
+    uint64_t first;
+    annb_matrix queries;
+    const ann_id *answers;
+    double *distances;
+} query_block;
+
+static uint64_t mean_row_bytes(const ann_vectors *rows) {
+    if (rows->element != ANN_SETS) {
+        return rows->row_bytes;
+    }
+    return (rows->offsets[rows->count] - rows->offsets[0]) * sizeof(uint32_t) / rows->count + 1;
+}
+
+/* Roughly the products that one distance takes. */
+static double row_work(const ann_vectors *rows) {
+    return (double)MIN(rows->dimension, mean_row_bytes(rows));
+}
+
+static uint64_t fitting(uint64_t memory_limit, uint64_t share, uint64_t bytes_each) {
+    return MAX(1, (memory_limit ? memory_limit : UINT64_MAX) / share / bytes_each);
+}
+
+/* How many of the rows to hold in memory at once. A limit of 0 is none. */
+static uint64_t rows_a_block(const annb_matrix *rows, uint64_t memory_limit) {
+    uint64_t bytes = mean_row_bytes(&rows->vectors) + ROW_OVERHEAD_BYTES;
+    return MIN(rows->vectors.count, fitting(memory_limit, ROW_SHARE, bytes));
+}
+
+static uint64_t largest_batch(const search *job, const row_block *block) {
+    uint64_t bytes = 2 * mean_row_bytes(&block->rows.vectors) + sizeof(ann_id) * block->depth;
+    return MIN(fitting(job->task->searcher->memory_limit, QUERY_SHARE, bytes),
+               fitting(MOST_BATCH_BYTES, 1, bytes));
+}
+
+static bool precedes(neighbor one, neighbor other) {
+    return one.distance < other.distance ||
+           (one.distance == other.distance && one.position < other.position);
+}
+
+static int compare_neighbors(const void *one, const void *other) {
+    const neighbor *a = one;
+    const neighbor *b = other;
+    return precedes(*b, *a) - precedes(*a, *b);
+}
+
+/* They mostly come in order. */
+static void sort_neighbors(neighbor *neighbors, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        if (precedes(neighbors[i], neighbors[i - 1])) {
+            qsort(neighbors, count, sizeof *neighbors, compare_neighbors);
+            return;
+        }
+    }
+}
+
+/* Merges ordered neighbours into the `filled` first places of a query's truth, from the back. */
+static void merge(annb_truth *truth, uint64_t query, uint32_t filled, const neighbor *found,
+                  uint32_t count) {
+    int32_t *positions = truth->positions + query * truth->depth;
+    double *distances = truth->distances + query * truth->depth;
+    while (count > 0) {
+        uint32_t place = filled + count - 1;
+        neighbor last = found[count - 1];
+        if (filled > 0 &&
+            precedes(last, (neighbor){distances[filled - 1], positions[filled - 1]})) {
+            filled--;
+            last = (neighbor){distances[filled], positions[filled]};
+        } else {
+            count--;
+        }
+        if (place < truth->depth) {
+            positions[place] = (int32_t)last.position;
+            distances[place] = last.distance;
+        }
+    }
+}
+
+void annb_nearest_sort(annb_truth *truth, uint64_t query) {
+    g_autofree neighbor *neighbors = g_new(neighbor, truth->depth);
+    for (uint32_t i = 0; i < truth->depth; i++) {
+        uint64_t at = query * truth->depth + i;
+        neighbors[i] = (neighbor){truth->distances[at], truth->positions[at]};
+    }
+    sort_neighbors(neighbors, truth->depth);
+    merge(truth, query, 0, neighbors, truth->depth);
+}
+
+static uint64_t query_at(const search *job, uint64_t index) {
+    return job->queries ? (uint64_t)job->queries[index] : index;
+}
+
+static bool fail_search(const search *job, uint64_t index, const char *fault, GError **error) {
+    return annb_fail(error, "%s: no ground truth, since exact search %s for query %" PRIu64,
+                     job->task->dataset->path, fault, query_at(job, index));
+}
+
+static uint64_t count_below(const double *distances, size_t count, double edge) {
+    uint64_t below = 0;
+    for (size_t i = 0; i < count; i++) {
+        below += distances[i] < edge;
+    }
+    return below;
+}
+
+/* Whether the answer holds every row of the block that is clearly nearer than its own last one. */
+static bool agrees_with_scan(uint32_t metric, const row_block *block, const query_block *batch,
+                             uint64_t query, double last) {
+    const ann_vectors *rows = &block->rows.vectors;
+    double edge = last - annb_tie_slack(last);
+    uint64_t nearer = 0;
+    int64_t positions[SCAN_ROWS];
+    double distances[SCAN_ROWS];
+    for (uint64_t first = 0; first < rows->count; first += SCAN_ROWS) {
+        size_t count = MIN(SCAN_ROWS, rows->count - first);
+        for (size_t i = 0; i < count; i++) {
+            positions[i] = (int64_t)(first + i);
+        }
+        annb_distance_to_rows(metric, &batch->queries.vectors, query, rows, positions, count,
+                              distances);
+        nearer += count_below(distances, count, edge);
+    }
+    return nearer == count_below(batch->distances, block->depth, edge);
+}
+
+static bool take_answer(const search *job, const row_block *block, const query_block *batch,
+                        uint64_t query, neighbor *found, GError **error) {
+    uint32_t metric = job->task->dataset->metric;
+    uint64_t index = batch->first + query;
+    const ann_id *answer = batch->answers + query * block->depth;
+    for (uint32_t i = 0; i < block->depth; i++) {
+        if ((uint64_t)answer[i] >= block->rows.vectors.count) {
+            return fail_search(job, index, "gave too few rows or unknown ones", error);
+        }
+    }
+    annb_distance_to_rows(metric, &batch->queries.vectors, query, &block->rows.vectors, answer,
+                          block->depth, batch->distances);
+    for (uint32_t i = 0; i < block->depth; i++) {
+        int64_t origin =
+            block->origins ? block->origins[answer[i]] : (int64_t)block->first + answer[i];
+        found[i] = (neighbor){batch->distances[i], origin};
+    }
+    sort_neighbors(found, block->depth);
+    for (uint32_t i = 1; i < block->depth; i++) {
+        if (found[i].position == found[i - 1].position) {
+            return fail_search(job, index, "gave a row twice", error);
+        }
+    }
+    /* Counted from the end, where a search that stops short goes wrong. */
+    if ((job->query_count - 1 - index) % job->sample_step == 0 &&
+        !agrees_with_scan(metric, block, batch, query, found[block->depth - 1].distance)) {
+        return fail_search(job, index, "differs from a plain float64 scan", error);
+    }
+    merge(job->truth, query_at(job, index), job->filled, found, block->depth);
+    return true;
+}
+
+static bool search_queries(const search *job, const row_block *block, uint64_t first,
+                           uint64_t count, GError **error) {
+    const annb_dataset *dataset = job->task->dataset;
+    const annb_searcher *searcher = job->task->searcher;
+    annb_auto_matrix queries = {0};
+    if (!job->queries) {
+        queries = annb_matrix_slice(&dataset->queries, first, count);
+    } else if (!annb_convert_gather(&dataset->queries, job->queries + first, count, &queries,
+                                    error)) {
+        return false;
+    }
+    g_autofree double *distances = g_new(double, block->depth);
+    g_autofree neighbor *found = g_new0(neighbor, block->depth);
+    const ann_id *answers = searcher->search(block->index, &queries, block->depth, error);
+    bool fine = answers != NULL;
+    query_block batch = {first, queries, answers, distances};
+    for (uint64_t query = 0; fine && query < count; query++) {
+        fine = take_answer(job, block, &batch, query, found, error);
+    }
+    annb_buffer_unload(&dataset->queries.data);
+    return fine;
+}
+
+static void show_progress(const search *job, uint64_t rows_done, uint64_t span, uint64_t queries) {
+    annb_console_progress("Searching for the true neighbours",
+                          rows_done * job->query_count + span * queries,
+                          job->task->dataset->row_count * job->query_count, job->start);
+}
+
+static bool search_batches(search *job, const row_block *block, GError **error) {
+    for (uint64_t first = 0, count = 0; first < job->query_count; first += count) {
+        show_progress(job, block->first, block->span, first);
+        count = MIN(MIN(job->batch_size, largest_batch(job, block)), job->query_count - first);
+        uint64_t start = annb_clock_now();
+        if (!search_queries(job, block, first, count, error)) {
+            return false;
+        }
+        if (count == job->batch_size && annb_clock_since(start) < BATCH_SECONDS) {
+            job->batch_size *= 2;
+        }
+    }
+    job->filled = MIN(job->filled + block->depth, job->truth->depth);
+    return true;
+}
+
+static bool search_block(search *job, row_block *block, GError **error) {
+    const annb_searcher *searcher = job->task->searcher;
+    show_progress(job, block->first, block->span, 0);
+    block->index =
+        searcher->open(searcher->context, job->task->dataset->metric, &block->rows, error);
+    bool fine = block->index && search_batches(job, block, error);
+    g_clear_pointer(&block->index, searcher->close);
+    return fine;
+}
+
+static bool search_span(search *job, uint64_t first, uint64_t span, GError **error) {
+    const annb_matrix *all = &job->task->dataset->rows;
+    const annb_row_filter *filter = job->task->filter;
+    g_autofree int64_t *origins = filter ? g_try_new(int64_t, span) : NULL;
+    if (filter && !origins) {
+        return annb_fail(error, "no memory to filter %" PRIu64 " rows", span);
+    }
+    uint64_t count = filter ? 0 : span;
+    for (uint64_t row = first; filter && row < first + span; row++) {
+        origins[count] = (int64_t)row;
+        count += filter->values[row] < filter->below;
+    }
+    annb_auto_matrix rows = annb_matrix_slice(all, first, span);
+    if (count == 0 || (filter && !annb_convert_gather(all, origins, count, &rows, error))) {
+        return count == 0;
+    }
+    row_block block = {first, span, rows, origins, (uint32_t)MIN(job->truth->depth, count), NULL};
+    return search_block(job, &block, error);
+}
+
+/* Rows that fit at once stay, since scoring will want them. */
+static void release_rows(const annb_dataset *dataset, uint64_t block_rows) {
+    if (block_rows < dataset->row_count) {
+        annb_buffer_unload(&dataset->all_rows.data);
+    }
+}
+
+bool annb_nearest_search(const annb_nearest_task *task, const int64_t *queries, uint64_t count,
+                         annb_truth *truth, GError **error) {
+    const annb_dataset *dataset = task->dataset;
+    double affordable = SAMPLE_WORK / (double)dataset->row_count / row_work(&dataset->rows.vectors);
+    uint64_t samples = (uint64_t)CLAMP(affordable, FEWEST_SAMPLES, MOST_SAMPLES);
+    search job = {task, truth,       queries,         count, MAX(1, count / samples),
+                  0,    FIRST_BATCH, annb_clock_now()};
+    uint64_t step = rows_a_block(&dataset->rows, task->searcher->memory_limit);
+    bool fine = true;
+    for (uint64_t first = 0; fine && first < dataset->row_count; first += step) {
+        fine = search_span(&job, first, MIN(step, dataset->row_count - first), error);
+        release_rows(dataset, step);
+    }
+    annb_console_clear_status();
+    return fine;
+}
+
+static void measure_span(const annb_dataset *dataset, uint64_t first, uint64_t span, uint64_t start,
+                         annb_truth *truth) {
+    g_autofree int64_t *within = g_new(int64_t, truth->depth);
+    g_autofree double *distances = g_new(double, truth->depth);
+    for (uint64_t query = 0; query < truth->query_count; query++) {
+        if (query % QUERIES_A_REPORT == 0) {
+            annb_console_progress("Measuring the given neighbours",
+                                  first * truth->query_count + span * query,
+                                  dataset->row_count * truth->query_count, start);
+        }
+        const int32_t *positions = truth->positions + query * truth->depth;
+        for (uint32_t i = 0; i < truth->depth; i++) {
+            within[i] = (uint64_t)positions[i] - first < span ? positions[i] : ANN_NO_ID;
+        }
+        annb_distance_to_rows(dataset->metric, &dataset->queries.vectors, query,
+                              &dataset->rows.vectors, within, truth->depth, distances);
+        for (uint32_t i = 0; i < truth->depth; i++) {
+            if (within[i] != ANN_NO_ID) {
+                truth->distances[query * truth->depth + i] = distances[i];
+            }
+        }
+    }
+}
+
+void annb_nearest_measure(const annb_dataset *dataset, uint64_t memory_limit, annb_truth *truth) {
+    uint64_t step = rows_a_block(&dataset->rows, memory_limit);
+    uint64_t start = annb_clock_now();
+    for (uint64_t first = 0; first < dataset->row_count; first += step) {
+        measure_span(dataset, first, MIN(step, dataset->row_count - first), start, truth);
+        release_rows(dataset, step);
+    }
+    annb_console_clear_status();
+}

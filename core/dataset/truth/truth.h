@@ -1,0 +1,43 @@
+/* Ground truth: checked where a file brings it, computed where not, and cached. */
+#ifndef ANNB_DATASET_TRUTH_TRUTH_H
+#define ANNB_DATASET_TRUTH_TRUTH_H
+
+#include "dataset/dataset.h"
+
+#define ANNB_USUAL_DEPTH 100U
+
+/* The rows whose value is less than `below`. */
+typedef struct {
+    const int64_t *values; /* One for each row of the dataset */
+    int64_t below;
+} annb_row_filter;
+
+typedef struct {
+    uint32_t depth; /* As asked for, or the number of eligible rows if that is less */
+    uint64_t query_count;
+    int32_t *positions;  /* [query][depth], by reference distance and then by position */
+    double *distances;   /* [query][depth], as annb_distance_to_rows gives them */
+    char *shipped_fault; /* How the file's own truth was found wrong, or NULL */
+    /* The first is less than `query_count` where the file's truth was taken for the rest. */
+    uint64_t searched_count;
+    uint32_t shipped_depth; /* How much of the file's truth was compared; 0 if none */
+    annb_buffer entry;      /* Of the cache, where the arrays lie in it and are read-only */
+} annb_truth;
+
+/* `filter` may be NULL. At least one row must pass it. */
+annb_truth *annb_truth_get(const annb_dataset *dataset, uint32_t depth,
+                           const annb_row_filter *filter, const annb_searcher *searcher,
+                           GError **error);
+
+/* The same, with so many seconds for checking the file's own truth where the other allows 30. With
+ * INFINITY every query is searched, even if the cache holds a truth that was checked in part. */
+annb_truth *annb_truth_get_within(const annb_dataset *dataset, uint32_t depth,
+                                  const annb_row_filter *filter, const annb_searcher *searcher,
+                                  double seconds, GError **error);
+
+/* With room for the positions and distances, which are not yet set. */
+annb_truth *annb_truth_new(uint64_t query_count, uint32_t depth, GError **error);
+void annb_truth_free(annb_truth *truth);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(annb_truth, annb_truth_free)
+
+#endif

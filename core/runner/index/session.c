@@ -1,0 +1,214 @@
+/* Builds an index, and measures what that cost. */
+#include "runner/index/session.h"
+
+#include <math.h>
+
+#include "runner/index/engine.h"
+#include "runner/index/index_cache.h"
+#include "runner/measuring/validity.h"
+
+/* The kernel counts another process's CPU time in ticks of 10 ms. */
+static const double LEAST_COUNTED_SECONDS = 0.05;
+
+const annb_vectors *annb_session_vectors(const annb_session *session) {
+    return annb_bench_vectors(session->bench, session->build->element);
+}
+
+const annb_filters *annb_session_columns(const annb_session *session) {
+    return annb_plugin_can(session->build->algorithm->plugin, "filter") ? session->bench->filters
+                                                                        : NULL;
+}
+
+annb_corpus annb_session_corpus(const annb_session *session, const ann_value *point) {
+    return (annb_corpus){annb_filters_find(session->bench->filters, point),
+                         session->renewal.done ? &session->renewal : NULL};
+}
+
+double annb_session_cpu_seconds(const annb_session *session, double own_seconds,
+                                double helper_seconds) {
+    if (!session->remote->watch.server_alone) {
+        return helper_seconds + own_seconds;
+    }
+    return helper_seconds >= LEAST_COUNTED_SECONDS ? helper_seconds : NAN;
+}
+
+static bool call(annb_session *session, const char *name, ann_value *reply, GError **error) {
+    annb_auto_message command = annb_message_command(name);
+    return annb_remote_call(session->remote, &command, &session->budget.narrow, reply, error);
+}
+
+static void end_worker(annb_session *session) {
+    if (session->remote && !session->remote->has_ended) {
+        /* The measurements stand, whatever becomes of this. */
+        session->remote->timeout = MIN(session->remote->timeout, 60);
+        annb_remote_restart_timer(session->remote);
+        call(session, "destroy", NULL, NULL);
+    }
+    g_clear_pointer(&session->remote, annb_remote_free);
+}
+
+void annb_session_close(annb_session *session) {
+    end_worker(session);
+    annb_record_clear(&session->cost);
+    annb_buffer_clear(&session->renewal.turns);
+    annb_buffer_clear(&session->renewal.order);
+    session->renewal.done = 0;
+    annb_value_clear(&session->memo);
+    annb_value_clear(&session->server);
+    annb_value_clear(&session->setting);
+}
+
+const annb_cores *annb_session_pass_cores(const annb_session *session) {
+    return session->bench->settings->batch ? &session->budget.wide : &session->budget.narrow;
+}
+
+static bool start_worker(annb_session *session, GError **error) {
+    const annb_settings *settings = session->bench->settings;
+    end_worker(session);
+    annb_allowance allowance = {&session->budget.wide, session->budget.memory_limit,
+                                settings->timeout};
+    annb_remote *remote = session->remote =
+        annb_site_start(session->build->algorithm->plugin->site, &allowance, error);
+    if (!remote) {
+        return false;
+    }
+    remote->echo = settings->verbose;
+    remote->on_progress = session->on_progress;
+    remote->progress_context = session->progress_context;
+    /* Libraries size their thread pools by the CPUs that they see as they load. */
+    return annb_plugin_load(session->build->algorithm->plugin, remote,
+                            annb_session_pass_cores(session), NULL, error);
+}
+
+static bool present_ids(const annb_session *session, annb_buffer *ids, GError **error) {
+    uint64_t rows = session->bench->dataset->row_count;
+    if (!annb_commands_ids(ids, 0, rows, error)) {
+        return false;
+    }
+    const int64_t *order = session->renewal.order.data;
+    for (uint64_t turn = 0; turn < session->renewal.done; turn++) {
+        ((ann_id *)ids->data)[order[turn]] = (ann_id)(rows + turn);
+    }
+    return true;
+}
+
+/* They get names of their own, since they say nothing against the queries' figures. */
+static void put_build_flags(annb_record *cost, const annb_record *found) {
+    ANNB_EACH(finding, ann_find(&found->fields, "evidence")) {
+        g_autofree char *flag = g_strconcat("build_", finding->key, NULL);
+        annb_record_flag(cost, flag, "%s", finding->as.text);
+    }
+}
+
+static bool time_build(annb_session *session, annb_message *command, GError **error) {
+    annb_auto_value reply = annb_value_null();
+    annb_remote_restart_timer(session->remote);
+    annb_load_mark mark = annb_validity_mark(session, &session->budget.narrow);
+    if (!annb_remote_call(session->remote, command, mark.cores, &reply, error)) {
+        return false;
+    }
+    double seconds = ann_real(&reply, "seconds");
+    annb_auto_record found = annb_record_new();
+    double helper_seconds = annb_validity_since(session, &mark, "build", &found);
+    put_build_flags(&session->cost, &found);
+    double cpu_seconds =
+        annb_session_cpu_seconds(session, ann_real(&reply, "cpu_seconds"), helper_seconds);
+    annb_record_put_figure(&session->cost, "build_s", seconds);
+    annb_record_put_figure(&session->cost, "build_cpu_s", cpu_seconds);
+    annb_record_put_figure(&session->cost, "build_rows_per_s",
+                           (double)session->bench->dataset->row_count / seconds);
+    return true;
+}
+
+static bool fit(annb_session *session, const char *saved, GError **error) {
+    const annb_build *build = session->build;
+    const annb_dataset *dataset = session->bench->dataset;
+    annb_auto_buffer ids = {0};
+    if (!present_ids(session, &ids, error)) {
+        return false;
+    }
+    annb_auto_message command = annb_commands_build(
+        build->algorithm->plugin, dataset->metric, &build->args,
+        &annb_session_vectors(session)->rows, &ids, annb_cores_of_index(&session->budget.narrow),
+        session->budget.memory_limit);
+    annb_put_integer(&command.body, "build_mode", build->mode);
+    annb_put_text(&command.body, "saved", saved);
+    annb_put_integer(&command.body, "batch_threads",
+                     annb_session_pass_cores(session)->worker.count);
+    const annb_filters *columns = annb_session_columns(session);
+    if (columns) {
+        annb_put_integer(&command.body, "column_count", columns->names.count);
+        annb_message_put_buffer(&command, "columns", &columns->values);
+    }
+    if (!annb_engine_start(session, &command, error) || !call(session, "size", NULL, error)) {
+        return false;
+    }
+    session->empty_bytes = annb_watch_measure(&session->remote->watch);
+    return time_build(session, &command, error);
+}
+
+static bool make_index(annb_session *session, const char *saved, GError **error) {
+    annb_record_clear(&session->cost);
+    session->cost = annb_record_new();
+    annb_put_boolean(&session->cost.fields, "index_loaded", false);
+    return start_worker(session, error) && fit(session, saved, error) &&
+           annb_session_size(session, &session->cost, error);
+}
+
+bool annb_session_build(annb_session *session, GError **error) {
+    if (session->memo.type == ANN_NULL) {
+        session->memo = annb_value_map();
+    }
+    return annb_index_cache_obtain(session, make_index, error);
+}
+
+bool annb_session_size(annb_session *session, annb_record *record, GError **error) {
+    annb_auto_value reply = annb_value_null();
+    if (!call(session, "size", &reply, error)) {
+        return false;
+    }
+    uint64_t now = annb_watch_measure(&session->remote->watch);
+    int64_t grown = (int64_t)(now - MIN(now, session->empty_bytes));
+    /* A library's own figure may be too small. A server's growth is its caches', not its index's.
+     */
+    int64_t claimed = ann_integer(&reply, "memory_bytes");
+    bool believed = claimed > (session->remote->watch.server_alone ? 0 : grown);
+    bool measured = !annb_plugin_can(session->build->algorithm->plugin, "external_server");
+    int64_t on_disk = ann_integer(&reply, "disk_bytes");
+    annb_put_integer(&record->fields, "resident_bytes", (int64_t)now);
+    if (believed || measured) {
+        annb_put_integer(&record->fields, "index_bytes", believed ? claimed : grown);
+        annb_put_text(&record->fields, "index_bytes_source", believed ? "plugin" : "measured");
+    }
+    if (on_disk > 0 || measured) {
+        annb_put_integer(&record->fields, "disk_bytes", on_disk);
+    }
+    return annb_remote_check_memory(session->remote, error);
+}
+
+static bool send_setting(annb_session *session, const ann_value *setting, ann_value *reply,
+                         GError **error) {
+    annb_auto_message command = annb_message_command("configure");
+    annb_put_copy(&command.body, "arguments", setting);
+    return annb_remote_call(session->remote, &command, &session->budget.narrow, reply, error);
+}
+
+/* One that no longer takes what it took before, as when its server has died, is broken. */
+static bool is_as_before(annb_session *session) {
+    return !session->remote->has_ended && (session->setting.type == ANN_NULL ||
+                                           send_setting(session, &session->setting, NULL, NULL));
+}
+
+bool annb_session_configure(annb_session *session, const ann_value *setting, annb_record *record,
+                            GError **error) {
+    annb_put_copy(&record->fields, "query_args", setting);
+    annb_auto_value reply = annb_value_null();
+    bool taken = send_setting(session, setting, &reply, error);
+    session->has_refused = !taken && is_as_before(session);
+    if (taken) {
+        annb_value_clear(&session->setting);
+        session->setting = annb_value_copy(ann_find(&record->fields, "query_args"));
+        annb_put_copy(&record->fields, "label", ann_find(&reply, "label"));
+    }
+    return taken;
+}

@@ -1,0 +1,67 @@
+/* Closes in on the least effort that reaches a recall. */
+#ifndef ANNB_RUNNER_MEASURING_BRACKET_H
+#define ANNB_RUNNER_MEASURING_BRACKET_H
+
+#include "runner/measuring/dial.h"
+
+/* One pass at one setting, which is the record's `query_args`. All zero if there was none. */
+typedef struct {
+    annb_record record;
+    double effort;
+    bool reached;
+} annb_probe;
+
+typedef struct {
+    annb_probe found; /* The least effort that is enough, or else the best recall */
+    annb_probe below; /* If `found` is enough, the greatest effort that was seen to fall short */
+} annb_bracket;
+
+void annb_bracket_clear(annb_bracket *bracket);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(annb_bracket, annb_bracket_clear)
+
+typedef struct {
+    annb_session *session;
+    annb_corpus corpus;
+    annb_dial dial;
+    double target;
+    double closeness; /* It ends when the two efforts are within this ratio */
+
+    /* Each may be 0. */
+    double margin;     /* Above the target, in standard deviations of one query's recall */
+    double first_step; /* A ratio under 2, where the dial's start is a good guess */
+    double least_qps;  /* It gives up at a setting that falls short and is slower than this */
+    double deadline;   /* It begins no further pass that may end after this annb_clock_time() */
+} annb_bracket_search;
+
+/* Fills a new record with the index's cost, and with what these passes at this setting give. */
+bool annb_bracket_measure(const annb_bracket_search *search, const ann_value *setting,
+                          uint64_t runs, annb_record *record, GError **error);
+
+/* Turns the dial in a copy of `setting`. Without a dial, it measures that setting. */
+bool annb_bracket_find(const annb_bracket_search *search, const ann_value *setting,
+                       annb_bracket *bracket, GError **error);
+/* Does so for each of the settings, and keeps the best. */
+bool annb_bracket_find_best(const annb_bracket_search *search, const ann_value *settings,
+                            annb_bracket *best, GError **error);
+
+/* Its recall, less `margin` standard deviations of one query's. */
+double annb_probe_assured_recall(const annb_probe *probe, double margin);
+
+static inline bool annb_probe_exists(const annb_probe *probe) {
+    return probe->record.fields.type != ANN_NULL;
+}
+
+static inline double annb_probe_figure(const annb_probe *probe, const char *key) {
+    return annb_record_figure(&probe->record.fields, key);
+}
+
+static inline const ann_value *annb_probe_setting(const annb_probe *probe) {
+    return ann_find(&probe->record.fields, "query_args");
+}
+
+/* Whether it reached the target, and not by a scan. */
+static inline bool annb_probe_is_enough(const annb_probe *probe) {
+    return probe->reached && !annb_record_scanned(&probe->record.fields);
+}
+
+#endif

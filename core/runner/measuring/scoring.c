@@ -1,0 +1,251 @@
+/* Turns ids into rows and rows into distances, and counts what is right and what is illegal. */
+#include "runner/measuring/scoring.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "dataset/truth/lookup.h"
+#include "metrics/recall.h"
+
+typedef enum { INVALID, REPEATED, FILTERED_OUT, DELETED, FAULT_COUNT } fault;
+
+static const struct {
+    const char *flag, *meaning;
+} fault_names[FAULT_COUNT] = {
+    {"invalid_ids", "belong to no row"},
+    {"duplicate_ids", "repeat one in the same answer"},
+    {"filter_violated", "do not pass the filter"},
+    {"deleted_ids", "had been deleted"},
+};
+
+static const double POOR_RECALL = 0.5;
+enum { IDS_A_REPORT = 1 << 20 };
+
+struct annb_scorer {
+    const annb_dataset *dataset;
+    const annb_truth *truth;
+    annb_corpus corpus;
+    annb_record *record;
+    annb_lookup *lookup;
+    uint32_t k;
+    uint64_t expected_answers, start;
+    int32_t *neighbors;
+    float *distances, *recalls;
+
+    /* Of the answer at hand. */
+    int64_t *rows;
+    double *found, *live_truth;
+    uint64_t *seen; /* A bit for each row of the dataset; clear between answers */
+
+    uint64_t answers, scored, returned, short_answers, wrong_answers, poor_answers;
+    double recall_sum, recall_squares, lenient_sums[ANNB_LENIENT_RECALLS], found_sum, true_sum;
+    struct {
+        uint64_t count, first_query;
+        ann_id first_id;
+    } faults[FAULT_COUNT];
+};
+
+annb_scorer *annb_scorer_new(const annb_bench *bench, annb_corpus corpus, uint64_t answers,
+                             annb_record *record, GError **error) {
+    uint32_t k = bench->settings->k;
+    annb_scorer self = {.dataset = bench->dataset,
+                        .truth = corpus.filter ? corpus.filter->truth : bench->truth,
+                        .corpus = corpus,
+                        .record = record,
+                        .k = k,
+                        .expected_answers = answers,
+                        .start = annb_clock_now()};
+    if (!(self.neighbors =
+              annb_record_add_array(record, "neighbors", ANNB_ARRAY_INT32, answers, k, error)) ||
+        !(self.distances =
+              annb_record_add_array(record, "distances", ANNB_ARRAY_FLOAT32, answers, k, error)) ||
+        !(self.recalls =
+              annb_record_add_array(record, "recalls", ANNB_ARRAY_FLOAT32, answers, 0, error))) {
+        return NULL;
+    }
+    self.lookup = annb_lookup_new(self.dataset, self.truth, k);
+    self.rows = g_new(int64_t, k);
+    self.found = g_new(double, k);
+    self.live_truth = g_new(double, k);
+    self.seen = g_new0(uint64_t, bench->dataset->row_count / 64 + 1);
+    return g_memdup2(&self, sizeof self);
+}
+
+/* The row that an id stands for, or -1 with the `problem`. The first `gone` turns have lost
+ * their first ids. */
+static int64_t find_row(const annb_scorer *self, ann_id id, uint64_t gone, fault *problem) {
+    const annb_renewal *renewal = self->corpus.renewal;
+    const annb_filter *filter = self->corpus.filter;
+    uint64_t rows = self->dataset->row_count;
+    if (id < 0 || (uint64_t)id >= rows + (renewal ? renewal->done : 0)) {
+        *problem = INVALID;
+        return -1;
+    }
+    bool renewed = renewal && (uint64_t)id >= rows;
+    int64_t row = renewed ? ((const int64_t *)renewal->order.data)[id - rows] : id;
+    if (renewal && !renewed && ((const uint32_t *)renewal->turns.data)[row] < gone) {
+        *problem = DELETED;
+    } else if (self->seen[row / 64] >> row % 64 & 1) {
+        *problem = REPEATED;
+    } else if (filter && filter->rows.values[row] >= filter->rows.below) {
+        *problem = FILTERED_OUT;
+    } else {
+        return row;
+    }
+    return -1;
+}
+
+/* Fills `rows` and `found`, and returns how many ids the answer has besides its padding. */
+static uint32_t measure_answer(annb_scorer *self, uint64_t query, const ann_id *ids,
+                               uint64_t gone) {
+    uint32_t length = self->k;
+    while (length > 0 && ids[length - 1] == ANN_NO_ID) {
+        self->rows[--length] = -1;
+    }
+    uint32_t returned = 0;
+    for (uint32_t i = 0; i < length; i++) {
+        fault problem = INVALID;
+        int64_t row = self->rows[i] = find_row(self, ids[i], gone, &problem);
+        returned += ids[i] != ANN_NO_ID;
+        if (row >= 0) {
+            self->seen[row / 64] |= 1ULL << row % 64;
+        } else if (self->faults[problem].count++ == 0) {
+            self->faults[problem].first_query = query;
+            self->faults[problem].first_id = ids[i];
+        }
+    }
+    for (uint32_t i = 0; i < length; i++) {
+        self->seen[MAX(self->rows[i], 0) / 64] = 0;
+    }
+    annb_lookup_distances(self->lookup, query, self->rows, self->found);
+    return returned;
+}
+
+static void add_other_metrics(annb_scorer *self, const double *truth, uint32_t wanted,
+                              const float *stored) {
+    float kth = (float)(truth[wanted - 1] * self->dataset->distance_unit);
+    annb_recall_add_lenient(kth, wanted, stored, self->k, self->lenient_sums);
+    for (uint32_t i = 0; i < wanted; i++) {
+        self->found_sum += self->found[i];
+        self->true_sum += truth[i];
+    }
+}
+
+/* `truth` has the `wanted` smallest distances. With none, the answer is kept but not scored. */
+static void add(annb_scorer *self, uint64_t query, const ann_id *ids, uint64_t gone,
+                const double *truth, uint32_t wanted) {
+    if ((self->answers + 1) * self->k % IDS_A_REPORT < self->k) {
+        annb_console_progress("Scoring", self->answers, self->expected_answers, self->start);
+    }
+    uint32_t returned = measure_answer(self, query, ids, gone);
+    float *stored = self->distances + self->answers * self->k;
+    for (uint32_t i = 0; i < self->k; i++) {
+        self->neighbors[self->answers * self->k + i] = (int32_t)CLAMP(ids[i], INT32_MIN, INT32_MAX);
+        stored[i] = (float)(self->found[i] * self->dataset->distance_unit);
+    }
+    if (wanted == 0) {
+        self->recalls[self->answers++] = NAN;
+        return;
+    }
+    size_t hits = annb_recall_hits(truth, wanted, self->found, self->k);
+    double recall = (double)hits / wanted;
+    self->recalls[self->answers++] = (float)recall;
+    self->scored++;
+    self->returned += returned;
+    self->short_answers += returned < wanted;
+    self->wrong_answers += hits < MIN(returned, wanted);
+    self->poor_answers += recall < POOR_RECALL;
+    self->recall_sum += recall;
+    self->recall_squares += recall * recall;
+    add_other_metrics(self, truth, wanted, stored);
+}
+
+void annb_scorer_add(annb_scorer *scorer, uint64_t query, const ann_id *ids) {
+    const annb_renewal *renewal = scorer->corpus.renewal;
+    uint32_t depth = scorer->truth->depth;
+    add(scorer, query, ids, renewal ? renewal->done : 0, scorer->truth->distances + query * depth,
+        MIN(scorer->k, depth));
+}
+
+void annb_scorer_add_during_writes(annb_scorer *scorer, const annb_sample *sample) {
+    const annb_truth *truth = scorer->truth;
+    const annb_renewal *renewal = scorer->corpus.renewal;
+    /* The truth is the rows that were there from the query's start to its end. */
+    uint64_t untouched = MIN((uint64_t)sample->removed + ANNB_WRITE_BATCH, renewal->done);
+    uint32_t live = 0;
+    size_t first = (size_t)sample->query * truth->depth;
+    for (size_t i = first; i < first + truth->depth && live < scorer->k; i++) {
+        uint32_t turn = ((const uint32_t *)renewal->turns.data)[truth->positions[i]];
+        if (turn < sample->inserted || turn >= untouched) {
+            scorer->live_truth[live++] = truth->distances[i];
+        }
+    }
+    bool known = live == scorer->k || truth->depth == scorer->dataset->row_count;
+    add(scorer, sample->query, sample->ids, sample->gone, scorer->live_truth, known ? live : 0);
+}
+
+/* Inner products are no lengths: their ratio falls as answers get worse. */
+static double relative_distance(const annb_scorer *self) {
+    if (self->dataset->metric == ANN_IP) {
+        return NAN;
+    }
+    return self->found_sum == self->true_sum ? 1 : self->found_sum / self->true_sum;
+}
+
+static void put_figures(const annb_scorer *self) {
+    annb_record *record = self->record;
+    double count = (double)self->scored;
+    double recall = self->recall_sum / count;
+    double variance = MAX(self->recall_squares / count - recall * recall, 0);
+    /* A window asks the same queries again, which tells nothing new about other queries. */
+    double distinct = MIN(count, (double)self->dataset->query_count);
+    annb_record_put_figure(record, "recall", recall);
+    annb_record_put_figure(record, "recall_stderr", sqrt(variance / (distinct - 1)));
+    for (size_t i = 0; i < ANNB_LENIENT_RECALLS; i++) {
+        annb_record_put_figure(record, annb_lenient_recalls[i].field,
+                               self->lenient_sums[i] / count);
+    }
+    annb_record_put_figure(record, "rel", relative_distance(self));
+    annb_record_put_figure(record, "candidates", (double)self->returned / count);
+    annb_record_put_figure(record, "poor_share", (double)self->poor_answers / count);
+    annb_put_integer(&record->fields, "scored_queries", (int64_t)self->scored);
+    annb_put_integer(&record->fields, "short_results", (int64_t)self->short_answers);
+    annb_put_integer(&record->fields, "wrong_results", (int64_t)self->wrong_answers);
+}
+
+static void put_flags(const annb_scorer *self) {
+    for (size_t i = 0; i < FAULT_COUNT; i++) {
+        if (self->faults[i].count > 0) {
+            annb_record_flag(self->record, fault_names[i].flag,
+                             "%" PRIu64 " ids %s; the first is %" PRId64 ", for query %" PRIu64,
+                             self->faults[i].count, fault_names[i].meaning,
+                             self->faults[i].first_id, self->faults[i].first_query);
+        }
+    }
+    if (self->short_answers > 0) {
+        annb_record_flag(self->record, "short_results",
+                         "%" PRIu64 " of %" PRIu64 " answers have fewer rows than they could",
+                         self->short_answers, self->scored);
+    }
+    if (self->scored > 0 && self->recall_sum == 0) {
+        annb_record_flag(
+            self->record, "zero_recall",
+            "no answer has a right row: suspect the metric, or positions given as ids");
+    }
+    if (self->truth->shipped_fault) {
+        annb_record_flag(self->record, "shipped_truth_wrong", "%s", self->truth->shipped_fault);
+    }
+}
+
+void annb_scorer_finish(annb_scorer *scorer) {
+    put_figures(scorer);
+    put_flags(scorer);
+    annb_lookup_free(scorer->lookup);
+    g_free(scorer->rows);
+    g_free(scorer->found);
+    g_free(scorer->live_truth);
+    g_free(scorer->seen);
+    g_free(scorer);
+}

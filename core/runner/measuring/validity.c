@@ -1,0 +1,92 @@
+/* The thresholds at which a finding is worth a flag. */
+#include "runner/measuring/validity.h"
+
+#include "base/clock.h"
+#include "metrics/percentile.h"
+#include "system/machine.h"
+#include "system/usage.h"
+
+/* The kernel counts in ticks of 10 ms, so a few of them prove nothing. */
+static const double TICK_NOISE_SECONDS = 0.05;
+/* The worker's waits are counted in nanoseconds, so they tell of load on short measurements. */
+static const double WAIT_NOISE_SECONDS = 0.005;
+static const double WAITING_SHARE = 0.25;
+static const double LOAD_ON_OUR_CORES = 0.1;
+static const double LOAD_ON_THE_MACHINE = 0.25;
+static const double MEDIAN_OVER_BEST = 1.15;
+/* One slow pass is noise up to here. Beyond it, later passes may be living off the first. */
+static const double WORST_OVER_BEST = 3;
+static const double SHORTEST_JUDGED_PASS_SECONDS = 0.01;
+static const double NEAR_LIMIT = 0.9;
+
+annb_load_mark annb_validity_mark(const annb_session *session, const annb_cores *cores) {
+    const annb_watch *watch = &session->remote->watch;
+    return (annb_load_mark){cores,
+                            annb_clock_now(),
+                            annb_usage_busy_seconds(&cores->all),
+                            annb_usage_busy_seconds(NULL),
+                            annb_watch_cpu_seconds(watch, true),
+                            annb_watch_cpu_seconds(watch, false),
+                            annb_usage_crowded_seconds(watch->worker)};
+}
+
+double annb_validity_since(const annb_session *session, const annb_load_mark *mark,
+                           const char *activity, annb_record *record) {
+    annb_load_mark now = annb_validity_mark(session, mark->cores);
+    double wall = annb_clock_seconds(now.time - mark->time);
+    double ours = now.ours - mark->ours;
+    double here = now.busy_here - mark->busy_here - ours;
+    double anywhere = now.busy_anywhere - mark->busy_anywhere - ours;
+    double helpers = MAX(now.helpers - mark->helpers, 0);
+    double crowded = now.crowded - mark->crowded - helpers;
+    double cores = mark->cores->all.count;
+    double all_cpus =
+        (double)ann_integer(ann_find(&annb_machine_get()->hardware, "topology"), "cpus");
+    bool is_alone = session->bench->settings->parallelism == 1;
+    if (annb_plugin_can(session->build->algorithm->plugin, "external_server")) {
+        return 0; /* Its work cannot be told from other load. */
+    }
+    if (here > cores * (LOAD_ON_OUR_CORES * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "other_load", "others took %.0f%% of its cores during the %s",
+                         100 * here / (cores * wall), activity);
+    } else if (crowded > WAITING_SHARE * wall + WAIT_NOISE_SECONDS) {
+        annb_record_flag(record, "other_load", "others kept it waiting for %.0f%% of the %s",
+                         100 * crowded / wall, activity);
+    } else if (is_alone &&
+               anywhere > all_cpus * (LOAD_ON_THE_MACHINE * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "other_load", "others took %.0f%% of the machine during the %s",
+                         100 * anywhere / (all_cpus * wall), activity);
+    }
+    if (ours > cores * ((1 + LOAD_ON_OUR_CORES) * wall + TICK_NOISE_SECONDS)) {
+        annb_record_flag(record, "over_budget", "it used %.1f cores during the %s, and had %.0f",
+                         ours / wall, activity, cores);
+    }
+    return helpers;
+}
+
+void annb_validity_check_passes(const double *seconds, size_t count, annb_record *record) {
+    double median = annb_percentile_of_sorted(seconds, count, 0.5);
+    if (median > MAX(SHORTEST_JUDGED_PASS_SECONDS, MEDIAN_OVER_BEST * seconds[0]) ||
+        seconds[count - 1] > MAX(SHORTEST_JUDGED_PASS_SECONDS, WORST_OVER_BEST * seconds[0])) {
+        annb_record_flag(record, "passes_disagree",
+                         "the best of %zu passes took %.3g s, the median %.3g s, the worst %.3g s",
+                         count, seconds[0], median, seconds[count - 1]);
+    }
+}
+
+void annb_validity_check_resources(const annb_session *session, annb_record *record) {
+    const annb_watch *watch = &session->remote->watch;
+    double share = (double)watch->peak / (double)watch->limit;
+    if (share > NEAR_LIMIT) {
+        annb_record_flag(record, "near_memory_limit", "its peak was %.0f%% of the limit",
+                         100 * share);
+    }
+    const char *widest = annb_machine_get()->instruction_set;
+    const char *used = ann_text(&session->build->algorithm->plugin->description, "instruction_set");
+    if (used && strcmp(used, widest) != 0) {
+        annb_record_flag(record, "missing_instruction_set",
+                         "the plugin runs %s code on a CPU with %s", used, widest);
+    } else if (strcmp(widest, "baseline") == 0) {
+        annb_record_flag(record, "missing_instruction_set", "the CPU has no AVX2, AVX-512 or NEON");
+    }
+}

@@ -1,0 +1,319 @@
+/* Spawns annb-worker, and waits on it without ever trusting it to answer. */
+#include "runner/supervision/remote.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib-unix.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "base/tree.h"
+#include "protocol/commands.h"
+#include "runner/supervision/strays.h"
+#include "system/interrupt.h"
+#include "system/machine.h"
+#include "system/usage.h"
+
+enum { TAIL_BYTES = 2000, BUSY_TICK_MS = 20, QUIET_TICK_MS = 100 };
+
+/* Between two lines of progress while queries are timed. */
+static const double QUIET_SECONDS = 2;
+
+/* A runtime may have to unpack its image first. That is no part of a build. */
+static const double CONTAINER_START_SECONDS = 600;
+
+typedef struct {
+    const char *const *words;
+    int channel, lifeline, output;
+    GError **error;
+} launch;
+
+static pid_t spawn(void *context) {
+    const launch *self = context;
+    const int sources[] = {self->channel, self->lifeline};
+    const int targets[] = {ANNB_CHANNEL_DESCRIPTOR, ANNB_LIFELINE_DESCRIPTOR};
+    g_autoptr(GError) problem = NULL;
+    pid_t keeper = 0;
+    if (!g_spawn_async_with_pipes_and_fds(NULL, self->words, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
+                                          NULL, -1, self->output, self->output, sources, targets, 2,
+                                          &keeper, NULL, NULL, NULL, &problem)) {
+        return annb_fail(self->error, "cannot start a worker: %s", problem->message);
+    }
+    return keeper;
+}
+
+static annb_remote *start(const char *const *words, uint64_t memory_limit, double timeout,
+                          GError **error) {
+    int channel[2] = {-1, -1};
+    int lifeline[2] = {-1, -1};
+    int output[2] = {-1, -1};
+    bool connected = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 &&
+                      pipe2(lifeline, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0) ||
+                     annb_fail(error, "cannot start a worker: %s", g_strerror(errno));
+    g_autoptr(annb_remote) remote = g_new(annb_remote, 1);
+    *remote = (annb_remote){.watch.limit = memory_limit,
+                            .channel = channel[0],
+                            .lifeline = lifeline[1],
+                            .output = output[0],
+                            .tail = g_string_new(NULL),
+                            .timeout = timeout,
+                            .timer_start = annb_clock_now()};
+    launch ends = {words, channel[1], lifeline[0], output[1], error};
+    remote->child = connected ? annb_strays_start_keeper(spawn, &ends) : 0;
+    close(channel[1]);
+    close(lifeline[0]);
+    close(output[1]);
+    if (!remote->child) {
+        return NULL;
+    }
+    /* Half a message must not hold the supervisor for ever. */
+    struct timeval patience = {.tv_sec = 10};
+    setsockopt(remote->channel, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(remote->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    fcntl(remote->output, F_SETFL, O_NONBLOCK);
+    return g_steal_pointer(&remote);
+}
+
+annb_remote *annb_remote_start(uint64_t memory_limit, double timeout, GError **error) {
+    g_autofree char *program = annb_machine_own_path("annb-worker");
+    annb_remote *remote = start((const char *[]){program, NULL}, memory_limit, timeout, error);
+    if (remote) {
+        remote->watch.keeper = remote->child;
+    }
+    return remote;
+}
+
+/* They may come after the worker's end, when no reply can carry them. */
+static void say_warnings(const char *output) {
+    for (const char *line = output; (line = strstr(line, ANN_WARNING_MARK));) {
+        line += strlen(ANN_WARNING_MARK);
+        annb_console_say("%.*s", (int)strcspn(line, "\n"), line);
+    }
+}
+
+static void read_output(annb_remote *remote) {
+    char chunk[1 << 16];
+    ssize_t count = read(remote->output, chunk, sizeof chunk - 1);
+    if (count == 0) {
+        close(remote->output);
+        remote->output = -1;
+    }
+    if (count <= 0) {
+        return;
+    }
+    g_string_append_len(remote->tail, chunk, count);
+    if (remote->tail->len > TAIL_BYTES) {
+        g_string_erase(remote->tail, 0, (gssize)(remote->tail->len - TAIL_BYTES));
+    }
+    if (remote->echo) {
+        annb_console_say("%.*s", (int)count - (chunk[count - 1] == '\n'), chunk);
+    } else {
+        chunk[count] = '\0';
+        say_warnings(chunk);
+    }
+}
+
+/* Has the keeper end everything, and gives its exit status. */
+static int end(annb_remote *remote) {
+    int status = 0;
+    if (!remote->has_ended) {
+        remote->has_ended = true;
+        close(remote->lifeline);
+        if (remote->child > 0) {
+            status = annb_strays_await_keeper(remote->child);
+            read_output(remote);
+        }
+        if (WIFSIGNALED(status) && remote->shared_folder) {
+            annb_tree_remove(remote->shared_folder);
+        }
+        remote->watch.server = NULL;
+        g_clear_pointer(&remote->server, annb_remote_free);
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : ANNB_SIGNAL_STATUS + WTERMSIG(status);
+}
+
+void annb_remote_free(annb_remote *remote) {
+    end(remote);
+    close(remote->channel);
+    close(remote->output);
+    g_string_free(remote->tail, TRUE);
+    g_free(remote->shared_folder);
+    g_free(remote);
+}
+
+void annb_remote_restart_timer(annb_remote *remote) {
+    remote->timer_start = annb_clock_now();
+}
+
+bool annb_remote_check_memory(const annb_remote *remote, GError **error) {
+    if (remote->watch.peak <= remote->watch.limit) {
+        return true;
+    }
+    g_autofree char *peak = g_format_size_full(remote->watch.peak, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *limit = g_format_size_full(remote->watch.limit, G_FORMAT_SIZE_IEC_UNITS);
+    return annb_point_fail(error, ANNB_STATUS_OUT_OF_MEMORY,
+                           "its memory reached a peak of %s, over the limit of %s (--memory-limit)",
+                           peak, limit);
+}
+
+static bool report_death(annb_remote *remote, const char *command, GError **error) {
+    /* The socket closes a moment before the worker's own status is there to be had. */
+    bool is_direct = remote->child == remote->watch.keeper;
+    poll(&(struct pollfd){remote->lifeline, 0, 0}, 1, is_direct ? 2000 : 20000);
+    int status = end(remote);
+    /* Slurm signals all of a job's processes at once, and that is no crash. */
+    if (!annb_interrupt_check(error)) {
+        return false;
+    }
+    int number = status - ANNB_SIGNAL_STATUS;
+    if (number <= 0 || number >= NSIG) {
+        return annb_point_fail(error, ANNB_STATUS_CRASHED,
+                               "the worker exited with status %d during '%s'", status, command);
+    }
+    const char *hint = number == SIGKILL  ? "; the kernel may have run out of memory"
+                       : number == SIGILL ? "; the plugin may be built for another CPU"
+                                          : "";
+    return annb_point_fail(
+        error, ANNB_STATUS_CRASHED, "the worker died of SIG%s (%s) during '%s'%s",
+        sigabbrev_np(number) ? sigabbrev_np(number) : "RT", g_strsignal(number), command, hint);
+}
+
+static bool check_limits(annb_remote *remote, const char *command, GError **error) {
+    return annb_interrupt_check(error) && annb_remote_check_memory(remote, error) &&
+           (annb_clock_since(remote->timer_start) <= remote->timeout ||
+            annb_point_fail(error, ANNB_STATUS_TIMEOUT,
+                            "timed out after %g s during '%s' (--timeout)", remote->timeout,
+                            command));
+}
+
+static bool await_reply(annb_remote *remote, const char *command, ann_value *reply,
+                        GError **error) {
+    bool timing_queries = strcmp(command, "pass") == 0 || strcmp(command, "window") == 0 ||
+                          strcmp(command, "write") == 0;
+    int tick = timing_queries ? QUIET_TICK_MS : BUSY_TICK_MS;
+    double share = 0;
+    uint64_t last_shown = annb_clock_now();
+    for (uint64_t last_tick = annb_clock_now(); check_limits(remote, command, error);) {
+        struct pollfd watched[] = {{remote->channel, POLLIN, 0},
+                                   {remote->output, POLLIN, 0},
+                                   {remote->lifeline, 0, 0},
+                                   {annb_interrupt_descriptor(), POLLIN, 0}};
+        poll(watched, ANN_COUNT(watched), tick);
+        if (watched[1].revents) {
+            read_output(remote);
+        }
+        annb_auto_message message = {0};
+        /* If the keeper was killed, a plugin's child may still hold the channel open. */
+        if (watched[0].revents ? !annb_message_receive(remote->channel, &message)
+                               : watched[2].revents) {
+            return report_death(remote, command, error);
+        }
+        if (ann_find(&message.body, "status")) {
+            *reply = annb_value_take(&message.body);
+            return true;
+        }
+        share = MAX(share, ann_real(&message.body, "progress"));
+        if (1000 * annb_clock_since(last_tick) >= tick) {
+            last_tick = annb_clock_now();
+            annb_watch_glance(&remote->watch, timing_queries);
+            if (remote->on_progress &&
+                (!timing_queries || annb_clock_since(last_shown) >= QUIET_SECONDS)) {
+                last_shown = last_tick;
+                remote->on_progress(remote->progress_context, share);
+            }
+        }
+    }
+    end(remote);
+    return false;
+}
+
+annb_remote *annb_remote_start_within(const char *const *words, const char *place,
+                                      uint64_t memory_limit, double timeout, GError **error) {
+    g_autoptr(annb_remote) remote = start(words, memory_limit, CONTAINER_START_SECONDS, error);
+    if (!remote) {
+        return NULL;
+    }
+    remote->shared_folder = g_strdup(words[2]);
+    annb_auto_value greeting = annb_value_null();
+    if (!await_reply(remote, "start", &greeting, NULL)) {
+        (void)(annb_interrupt_check(error) &&
+               annb_point_fail(error, ANNB_STATUS_FAILED, "no worker started in %s:\n%s", place,
+                               g_strchomp(remote->tail->str)));
+        return NULL;
+    }
+    remote->watch.keeper = (pid_t)ann_integer(&greeting, "keeper");
+    if (annb_usage_proportional(remote->watch.keeper) == 0) {
+        (void)annb_point_fail(
+            error, ANNB_STATUS_FAILED,
+            "the worker in %s cannot be measured: it must run on this kernel, and as this user",
+            place);
+        return NULL;
+    }
+    remote->timeout = timeout;
+    annb_remote_restart_timer(remote);
+    return g_steal_pointer(&remote);
+}
+
+void annb_remote_attach_server(annb_remote *remote, annb_remote *server) {
+    remote->server = server;
+    remote->watch.server = &server->watch;
+    server->watch.server_alone = true;
+}
+
+/* The worker cannot reach the processes of another container. */
+static bool pin_server(const annb_remote *remote, const annb_cores *cores, GError **error) {
+    if (!remote->server || cores->server.count == 0) {
+        return true;
+    }
+    annb_auto_message pin = annb_message_command("pin");
+    annb_remote_restart_timer(remote->server);
+    bool pinned =
+        annb_remote_call(remote->server, &pin, &(annb_cores){.worker = cores->server}, NULL, error);
+    if (!pinned) {
+        g_prefix_error(error, "in the server's container, ");
+    }
+    return pinned;
+}
+
+bool annb_remote_call(annb_remote *remote, annb_message *command, const annb_cores *cores,
+                      ann_value *reply, GError **error) {
+    if (!pin_server(remote, cores, error)) {
+        return false;
+    }
+    annb_put_copy(&command->body, "cpus", &cores->worker);
+    annb_put_copy(&command->body, "server_cpus", &cores->server);
+    const char *name = ann_text(&command->body, "command");
+    annb_auto_value received = annb_value_null();
+    uint64_t bytes_before = remote->watch.measured;
+    if (!annb_message_send(remote->channel, command)) {
+        return report_death(remote, name, error);
+    }
+    if (!await_reply(remote, name, &received, error)) {
+        return false;
+    }
+    if (!remote->watch.worker) {
+        annb_watch_find_worker(&remote->watch);
+    }
+    if (!remote->watch.server_alone) {
+        remote->watch.peak =
+            MAX(remote->watch.peak, bytes_before + ann_integer(&received, "peak_growth"));
+    }
+    int64_t status = ann_integer(&received, "status");
+    if (status != ANN_OK) {
+        const char *cause = ann_text(&received, "error");
+        return annb_point_fail(error,
+                               status == ANN_UNSUPPORTED     ? ANNB_STATUS_UNSUPPORTED
+                               : status == ANN_OUT_OF_MEMORY ? ANNB_STATUS_OUT_OF_MEMORY
+                                                             : ANNB_STATUS_FAILED,
+                               "%s", cause ? cause : "no cause was given");
+    }
+    if (reply) {
+        annb_value_clear(reply);
+        *reply = annb_value_take(&received);
+    }
+    return true;
+}
