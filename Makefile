@@ -1,7 +1,7 @@
 # Builds the two executables and every plugin whose library is present.
 # Tests, lint and benchmarks are in test/targets.mk, and installing is in packaging/packaging.mk.
 
-VERSION := 0.1.0
+VERSION := 1.0.0
 
 # SANITIZE=address or SANITIZE=thread builds a second copy of everything under build/.
 BUILD ?= build/$(or $(SANITIZE),release)
