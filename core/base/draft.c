@@ -15,10 +15,6 @@
 static pthread_mutex_t unpublished_lock = PTHREAD_MUTEX_INITIALIZER;
 static GSList *unpublished;
 
-static bool fail_to_write(const char *path, GError **error) {
-    return annb_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
-}
-
 static bool still_has_name(int descriptor, const char *path) {
     struct stat opened;
     struct stat named;
@@ -63,7 +59,7 @@ annb_draft *annb_draft_open(const char *path, bool resumable, GError **error) {
     if (g_mkdir_with_parents(folder, 0777) != 0 ||
         (draft->descriptor = open_locked(draft->draft_path)) < 0 ||
         (resumable ? lseek(draft->descriptor, 0, SEEK_END) : ftruncate(draft->descriptor, 0)) < 0) {
-        (void)fail_to_write(path, error);
+        (void)annb_cannot_write(error, path);
         return NULL;
     }
     if (!resumable) {
@@ -77,7 +73,7 @@ bool annb_draft_write(annb_draft *draft, const void *bytes, size_t count, GError
     for (size_t done = 0; done < count;) {
         ssize_t written = write(draft->descriptor, (const char *)bytes + done, count - done);
         if (written < 0) {
-            return fail_to_write(draft->path, error);
+            return annb_cannot_write(error, draft->path);
         }
         done += (size_t)written;
     }
@@ -94,12 +90,12 @@ static bool forget(annb_draft *draft) {
 
 bool annb_draft_publish(annb_draft *draft, GError **error) {
     if (fdatasync(draft->descriptor) != 0) {
-        return fail_to_write(draft->path, error);
+        return annb_cannot_write(error, draft->path);
     }
     /* Once it is renamed, the hidden name may be another host's, and Ctrl-C must spare it. */
     ANNB_HOLD(&unpublished_lock);
     if (rename(draft->draft_path, draft->path) != 0) {
-        return fail_to_write(draft->path, error);
+        return annb_cannot_write(error, draft->path);
     }
     unpublished = g_slist_remove(unpublished, draft);
     return true;
@@ -120,7 +116,7 @@ void annb_draft_free(annb_draft *draft) {
 static bool write_in_place(const char *path, const void *bytes, size_t count, GError **error) {
     annb_draft direct = {.path = (char *)path, .descriptor = open(path, O_WRONLY | O_CLOEXEC)};
     if (direct.descriptor < 0) {
-        return fail_to_write(path, error);
+        return annb_cannot_write(error, path);
     }
     bool written = annb_draft_write(&direct, bytes, count, error);
     close(direct.descriptor);

@@ -107,6 +107,11 @@ bool annb_json_read(const char *text, ann_value *value, GError **error) {
     return true;
 }
 
+bool annb_json_read_file(const char *path, ann_value *value, GError **error) {
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, error) && annb_json_read(text, value, error);
+}
+
 char *annb_json_label(const ann_value *value) {
     if (annb_value_is(value, ANN_TEXT)) {
         return g_strdup(value->as.text);

@@ -15,6 +15,7 @@ typedef enum {
 /* Numbers that are not finite become "nan", "inf" and "-inf". */
 char *annb_json_write(const ann_value *value, annb_json_style style);
 bool annb_json_read(const char *text, ann_value *value, GError **error);
+bool annb_json_read_file(const char *path, ann_value *value, GError **error);
 
 /* Short text for people: `M=16 ef=40` for a map, bare text for text. */
 char *annb_json_label(const ann_value *value);

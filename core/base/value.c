@@ -111,3 +111,10 @@ const char *annb_value_type_name(uint32_t type) {
                                         "text", "a list",        "a map"};
     return type < ANN_COUNT(names) ? names[type] : "an unknown type";
 }
+
+bool annb_value_equals(const ann_value *one, const ann_value *other) {
+    return annb_value_number(one) == annb_value_number(other) ||
+           (one->type == ANN_BOOLEAN && other->type == ANN_BOOLEAN &&
+            one->as.integer == other->as.integer) ||
+           (one->type == ANN_TEXT && annb_value_is_text(other, one->as.text));
+}

@@ -106,6 +106,8 @@ double annb_value_number(const ann_value *value);
 bool annb_value_is_text(const ann_value *value, const char *text);
 /* Whether a list holds this text. */
 bool annb_value_contains(const ann_value *list, const char *text);
+/* For numbers, of either type, booleans and texts. */
+bool annb_value_equals(const ann_value *one, const ann_value *other);
 /* "an integer", "a list" and so on, for messages. */
 const char *annb_value_type_name(uint32_t type);
 

@@ -42,8 +42,7 @@ static bool write_new_file(const char *path, const char *text, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     FILE *file = g_mkdir_with_parents(folder, 0777) == 0 ? fopen(path, "wxe") : NULL;
     bool written = file && fputs(text, file) >= 0;
-    return (file && fclose(file) == 0 && written) ||
-           annb_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
+    return (file && fclose(file) == 0 && written) || annb_cannot_write(error, path);
 }
 
 static bool gather_project(const char *name, const char *folder, const char *language,

@@ -33,10 +33,7 @@ static ann_value with_type(const ann_value *value, uint32_t type) {
 
 static bool is_among(const ann_value *value, const ann_value *choices) {
     ANNB_EACH(choice, choices) {
-        if (annb_value_number(choice) == annb_value_number(value) ||
-            (value->type == ANN_BOOLEAN && choice->type == ANN_BOOLEAN &&
-             choice->as.integer == value->as.integer) ||
-            (value->type == ANN_TEXT && annb_value_is_text(choice, value->as.text))) {
+        if (annb_value_equals(value, choice)) {
             return true;
         }
     }

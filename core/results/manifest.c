@@ -76,9 +76,8 @@ bool annb_manifest_read(const char *results, const char *id, ann_value *manifest
     if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         return false;
     }
-    g_autofree char *text = NULL;
     annb_auto_value read = annb_value_null();
-    if (!g_file_get_contents(path, &text, NULL, error) || !annb_json_read(text, &read, error) ||
+    if (!annb_json_read_file(path, &read, error) ||
         !annb_record_check_format(ann_find(&read, "format"), error) ||
         !(annb_value_is(ann_find(&read, "machine"), ANN_MAP) ||
           annb_refuse(error, "not a manifest"))) {

@@ -125,7 +125,7 @@ DAMAGE = {
     "index/rows is damaged": lambda entry: os.truncate(entry / "index/rows", 100),
     "index/rows is missing": lambda entry: (entry / "index/rows").unlink(),
     "a file was added": lambda entry: (entry / "index/more").touch(),
-    "entry.json is damaged": lambda entry: replace(
+    "entry.json is missing or damaged": lambda entry: replace(
         entry / "entry.json", b'"peak_bytes":', b'"peak_bytez":'
     ),
     "entry.json": lambda entry: (entry / "entry.json").unlink(),

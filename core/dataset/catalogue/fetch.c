@@ -36,7 +36,7 @@ static uint64_t draft_bytes(const annb_draft *draft) {
 
 static bool empty_draft(const annb_draft *draft, GError **error) {
     return (ftruncate(draft->descriptor, 0) == 0 && draft_bytes(draft) == 0) ||
-           annb_refuse(error, "cannot write %s: %s", draft->path, g_strerror(errno));
+           annb_cannot_write(error, draft->path);
 }
 
 static long response_code(CURL *curl) {

@@ -37,10 +37,6 @@ struct annb_assembly {
     bool has_first;
 };
 
-static bool fail_to_write(const annb_assembly *assembly, GError **error) {
-    return annb_refuse(error, "cannot write %s: %s", assembly->draft->path, g_strerror(errno));
-}
-
 static bool fail_in_hdf5(const annb_assembly *assembly, GError **error) {
     g_autofree char *cause = annb_hdf5_cause();
     return annb_refuse(error, "cannot write %s: %s", assembly->draft->path, cause);
@@ -101,7 +97,7 @@ bool annb_assembly_declare(annb_assembly *assembly, const char *name, hid_t type
                                          : fcntl(assembly->draft->descriptor, F_DUPFD_CLOEXEC, 0);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r+");
     if (!file) {
-        return fail_to_write(assembly, error);
+        return annb_cannot_write(error, assembly->draft->path);
     }
     spool *array = g_new(spool, 1);
     *array = (spool){g_strdup(name), H5Tcopy(type), columns, !assembly->has_first, .file = file};
@@ -115,7 +111,7 @@ bool annb_assembly_append(annb_assembly *assembly, const char *name, const void 
                           size_t count, GError **error) {
     spool *array = find_spool(assembly, name);
     if (count && fwrite(bytes, 1, count, array->file) != count) {
-        return fail_to_write(assembly, error);
+        return annb_cannot_write(error, assembly->draft->path);
     }
     array->bytes += count;
     /* The disk starts now, so that little is left to wait for when the file is published. */
@@ -135,13 +131,13 @@ static bool reserve(const annb_assembly *assembly, GError **error) {
     for (guint i = 0; i < assembly->spools->len; i++) {
         const spool *array = assembly->spools->pdata[i];
         if (fflush(array->file) != 0) {
-            return fail_to_write(assembly, error);
+            return annb_cannot_write(error, assembly->draft->path);
         }
         bytes += ARRAY_OVERHEAD_BYTES + (array->in_place ? 0 : array->bytes);
     }
     int descriptor = assembly->draft->descriptor;
     errno = posix_fallocate(descriptor, lseek(descriptor, 0, SEEK_END), (off_t)bytes);
-    return errno == 0 || fail_to_write(assembly, error);
+    return errno == 0 || annb_cannot_write(error, assembly->draft->path);
 }
 
 static bool adopt_in_place(hid_t file, const spool *array, uint64_t rows) {

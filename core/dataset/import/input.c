@@ -83,16 +83,12 @@ void annb_input_free(annb_input *input) {
     g_free(input);
 }
 
-static bool fail_to_write(const char *path, GError **error) {
-    return annb_refuse(error, "cannot write %s: %s", path, g_strerror(errno));
-}
-
 annb_input *annb_input_scratch(const char *beside, GError **error) {
     g_autofree char *folder = g_path_get_dirname(beside);
     int descriptor =
         g_mkdir_with_parents(folder, 0777) == 0 ? annb_decoded_open_nameless(folder) : -1;
     if (descriptor < 0) {
-        (void)fail_to_write(beside, error);
+        (void)annb_cannot_write(error, beside);
         return NULL;
     }
     return adopt(beside, descriptor);
@@ -103,7 +99,7 @@ bool annb_input_append(annb_input *scratch, const void *bytes, size_t count, GEr
     for (const char *at = bytes, *end = at + count; at < end;) {
         ssize_t written = pwrite(scratch->descriptor, at, end - at, (off_t)scratch->size);
         if (written < 0) {
-            return fail_to_write(scratch->path, error);
+            return annb_cannot_write(error, scratch->path);
         }
         at += written;
         scratch->size += (uint64_t)written;

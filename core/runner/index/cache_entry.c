@@ -76,15 +76,11 @@ static bool check_files(const char *entry, const ann_value *saved, GError **erro
 /* The note has a hash of its own, since a changed digit in it would become a result. */
 static bool read_note(const char *entry, ann_value *note, GError **error) {
     g_autofree char *path = note_path(entry);
-    g_autofree char *text = NULL;
     annb_auto_value sealed = annb_value_null();
-    if (!g_file_get_contents(path, &text, NULL, error)) {
-        return false;
-    }
     const ann_value *content =
-        annb_json_read(text, &sealed, NULL) ? ann_find(&sealed, "note") : NULL;
+        annb_json_read_file(path, &sealed, NULL) ? ann_find(&sealed, "note") : NULL;
     if (!content || !annb_value_is_text(ann_find(&sealed, "hash"), annb_hash_value(content).hex)) {
-        return annb_fail(error, "entry.json is damaged");
+        return annb_fail(error, "entry.json is missing or damaged");
     }
     *note = annb_value_copy(content);
     return true;

@@ -154,10 +154,8 @@ char *annb_submission_log(const annb_submission *submission, uint64_t number) {
 
 static bool load_value(const char *folder, const char *name, ann_value *value, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autofree char *text = NULL;
     g_autoptr(GError) problem = NULL;
-    return (g_file_get_contents(path, &text, NULL, &problem) &&
-            annb_json_read(text, value, &problem)) ||
+    return annb_json_read_file(path, value, &problem) ||
            annb_refuse(error, "%s: %s", path, problem->message);
 }
 

@@ -41,12 +41,6 @@ static void add_rungs(ann_value *values, const ann_value *parameter, const ann_v
     }
 }
 
-static bool is_same(const ann_value *one, const ann_value *other) {
-    return annb_value_number(one) == annb_value_number(other) ||
-           (one->type == ANN_BOOLEAN && one->as.integer == other->as.integer) ||
-           (one->type == ANN_TEXT && annb_value_is_text(other, one->as.text));
-}
-
 ann_value annb_ladder_make(const ann_value *parameter, const ann_value *usual, uint64_t rows,
                            annb_climb_axis *axis) {
     const ann_value *choices = ann_find(parameter, "choices");
@@ -63,7 +57,7 @@ ann_value annb_ladder_make(const ann_value *parameter, const ann_value *usual, u
         }
     }
     uint32_t start = 0;
-    while (start < values.count && !is_same(usual, &values.as.items[start])) {
+    while (start < values.count && !annb_value_equals(usual, &values.as.items[start])) {
         start++;
     }
     if (start == values.count) {
